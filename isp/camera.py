@@ -1,0 +1,186 @@
+"""The camera file: a dump's layout, overrides for a raw's tags, and calibration."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from isp.arrays import Floats
+from isp.cfa import CFA
+from isp.documents import AnyCase, CFASpec, Document, Settings, Version
+from isp.errors import SettingsError
+from isp.fields import Mesh
+from isp.metadata import Defects, Domain, Levels, Metadata, Noise
+from isp.profile import Profile
+from isp.region import Shape
+
+
+def _rectangular(rows: Any) -> Any:
+    try:
+        if np.array(rows, float).size:
+            return rows
+    except ValueError:
+        pass
+    raise ValueError("the rows must be equally long, and not empty")
+
+
+def _invertible(rows: Any) -> Any:
+    if np.linalg.cond(rows) > 1e6:
+        raise ValueError("the matrix is singular")
+    return rows
+
+
+Gains: TypeAlias = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+Row: TypeAlias = tuple[float, float, float]
+ColourMatrix: TypeAlias = Annotated[tuple[Row, Row, Row], AfterValidator(_invertible)]
+GainTile: TypeAlias = Annotated[list[list[PositiveFloat]], AfterValidator(_rectangular)]
+ShadingGrid: TypeAlias = Annotated[list[list[Gains]], AfterValidator(_rectangular)]
+Black: TypeAlias = float | list[float] | Annotated[list[list[float]], AfterValidator(_rectangular)]
+Place: TypeAlias = tuple[NonNegativeInt, NonNegativeInt]
+
+
+class Layout(Settings):
+    """How a headerless dump stores its samples."""
+
+    width: PositiveInt
+    height: PositiveInt
+    bits: int = Field(ge=1, le=16)
+    packing: Annotated[Literal["u8", "u16le", "u16be", "mipi"] | None, AnyCase] = None
+    align: Annotated[Literal["lsb", "msb"], AnyCase] = "lsb"
+    stride: PositiveInt | None = None
+    offset: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _bits_fit(self) -> Self:
+        if self.packing == "mipi" and self.bits not in (8, 10, 12, 14):
+            raise ValueError("mipi packing holds 8, 10, 12 or 14 bits")
+        if self.packing == "u8" and self.bits > 8:
+            raise ValueError(f"u8 packing cannot hold {self.bits} bits")
+        return self
+
+
+class NoiseTerms(Settings):
+    """Variance is shot x signal + read, with white at 1. One value, or one for each colour."""
+
+    shot: NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
+    read: NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
+
+    def model(self) -> Noise:
+        return Noise.of(self.shot, self.read)
+
+
+class Camera(Settings):
+    """Whatever is given here replaces what a file's tags say."""
+
+    version: Version = 1
+    layout: Layout | None = None
+    cfa: CFASpec | None = None
+    black_level: Black | None = None
+    white_level: PositiveFloat | None = None
+    white_balance: Gains | None = None
+    ccm: ColourMatrix | None = None
+    noise: NoiseTerms | None = None
+    defects: list[Place] = []
+    missing: list[Place] = []
+    block_gains: GainTile | None = None
+    shading: ShadingGrid | None = None
+    orientation: int | None = Field(None, ge=1, le=8)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Camera":
+        document = Document.load(Path(path))
+        return document.validate(cls, document.content or {})
+
+    def metadata(self, shape: Shape = (1, 1)) -> Metadata:
+        """A raw frame of this camera, as `Pipeline.reverse` wants it described."""
+        white = np.array([2.0**self.layout.bits - 1 if self.layout else 1])
+        blank = Metadata(Domain.CODES, shape, cfa=CFA.parse("bayer"), levels=Levels(white=white))
+        return self.override(with_cfa(blank, self.cfa))
+
+    def override(self, meta: Metadata) -> Metadata:
+        """`meta`, whose CFA is settled, with this file's other values in place of its own."""
+        meta = meta.but(levels=with_levels(meta, self.black_level, self.white_level))
+        if self.white_balance:
+            meta = meta.but(neutral=1 / np.array(self.white_balance))
+        if self.ccm:
+            meta = meta.but(profile=Profile.of_matrices(np.array(self.ccm)))
+        if self.noise:
+            meta = meta.but(noise=self.noise.model())
+        if self.defects or self.missing:
+            meta = meta.but(defects=self._defects(meta))
+        if self.block_gains:
+            meta = meta.but(block_gains=np.array(self.block_gains, np.float32)[..., None])
+        if self.shading:
+            meta = with_shading(meta, self.shading)
+        return meta.but(orientation=self.orientation or meta.orientation)
+
+    def _defects(self, meta: Metadata) -> Defects:
+        places = np.array(self.defects, np.intp).reshape(-1, 2)
+        tile = np.zeros((*(meta.cfa.period if meta.cfa else (1, 1)), 1), np.float32)
+        for row, column in self.missing:
+            if row >= tile.shape[0] or column >= tile.shape[1]:
+                raise SettingsError(f"missing: [{row}, {column}] lies outside the CFA's tile")
+            tile[row, column] = 1
+        return Defects(np.vstack([meta.defects.places, places]), tile if self.missing else None)
+
+
+def with_cfa(meta: Metadata, spec: str | CFA | None) -> Metadata:
+    """`meta` with the user's CFA. A bare name such as `quad` keeps the tag's colour order."""
+    if spec is None:
+        return meta
+    if meta.channels != 1:
+        raise SettingsError("a CFA was given, but the frame is already RGB")
+    cfa, tagged = CFA.parse(spec), meta.cfa
+    if tagged and isinstance(spec, str) and CFA.is_bare_name(spec):
+        if cfa.name == tagged.name:
+            cfa = tagged
+        elif cfa.block and tagged.order:
+            cfa = CFA.blocks(cfa.block, tagged.order)
+    return meta.retagged(cfa, "user")
+
+
+def with_levels(meta: Metadata, black: Black | None, white: float | None) -> Levels:
+    """The frame's levels with the given ones in their place."""
+    levels = meta.levels
+    if black is not None:
+        levels = replace(levels, black=_black_tile(black, meta), black_lines=None)
+    if white is not None:
+        levels = replace(levels, white=np.array([white]))
+    if (levels.span <= 0).any():
+        low, high = levels.black.max(), levels.white.min()
+        raise SettingsError(f"the black level {low:g} is not below the white level {high:g}")
+    return levels
+
+
+def with_shading(meta: Metadata, grid: ShadingGrid) -> Metadata:
+    """`meta` with a grid of RGB gains in place of the file's own shading corrections."""
+    mesh = Mesh.spanning(
+        np.array(grid)[None, None, ..., : 3 if meta.cfa else meta.channels], meta.shape
+    )
+    others = tuple(c for c in meta.corrections if not c.shades)
+    return meta.but(shading=(mesh.on_sites(meta.cfa) if meta.cfa else mesh,), corrections=others)
+
+
+def _black_tile(black: Black, meta: Metadata) -> Floats:
+    values = np.array(black, float)
+    if values.ndim == 1 and values.size == 3:
+        return meta.per_colour(values).tile
+    if values.ndim == 1 and values.size not in (1, 4):
+        raise SettingsError(
+            "a black level is one value, R, G and B, four blocks, or rows of a tile"
+        )
+    tile = values.reshape(2, 2) if values.shape == (4,) else np.atleast_2d(values)
+    if meta.cfa and tile.shape == (2, 2):
+        tile = CFA.parse("bayer").carry(tile, meta.cfa)
+    return tile[..., None]

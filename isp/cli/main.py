@@ -1,0 +1,49 @@
+"""Finds the commands, and turns errors into one line and an exit status."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from isp.errors import IspError
+from isp.registry import COMMANDS
+
+
+def complain(error: Exception) -> None:
+    text = "not enough memory" if isinstance(error, MemoryError) else str(error)
+    print(f"isp: error: {text}", file=sys.stderr)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("isp"))
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Develop raws from Bayer, Quad, Nona and QxQ sensors."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    app = typer.Typer(
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    # Only the command that was asked for is imported.
+    for name in [name for name in arguments[:1] if name in COMMANDS.names()] or COMMANDS.names():
+        app.command(name)(COMMANDS.load(name))
+    try:
+        app(arguments, prog_name="isp")
+    except (IspError, MemoryError) as error:
+        complain(error)
+        sys.exit(1)

@@ -1,0 +1,29 @@
+"""`isp stages`."""
+
+import inspect
+import json
+from typing import Annotated
+
+import typer
+
+from isp.registry import METHODS, STAGES
+
+
+def stages(name: Annotated[str | None, typer.Argument(help="A stage to describe.")] = None) -> None:
+    """List the stages, or show one's parameters."""
+    if name is None:
+        for each in STAGES.names():
+            print(f"{each:15}{(inspect.getdoc(STAGES.load(each)) or '-').splitlines()[0]}")
+        print(f"\nDemosaic methods: {', '.join(METHODS.names())}")
+        return
+    stage = STAGES.load(name)
+    print(f"{stage.name}: {inspect.getdoc(stage)}\n")
+    print(f"takes     {', or '.join(domain.value for domain in stage.takes)}")
+    print(f"gives     {stage.gives.value if stage.gives else 'the same'}")
+    print(f"reverses  {stage.reverses}")
+    for parameter, field in stage.model_fields.items():
+        default = "(required)" if field.is_required() else json.dumps(field.default, default=str)
+        print(
+            f"\n{parameter}: {default}"
+            + (f"\n    {field.description}" if field.description else "")
+        )

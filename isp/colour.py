@@ -1,0 +1,78 @@
+"""Colour spaces, white points and transfer curves: the little that developing a raw needs.
+
+The tests hold these against colour-science, which is too slow to import on every run.
+"""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from isp.arrays import Array, Floats, namespace
+
+Space: TypeAlias = Literal["srgb", "display-p3", "prophoto"]
+Transfer: TypeAlias = Literal["srgb"] | float
+
+D50, D65 = (0.3457, 0.3585), (0.3127, 0.3290)
+PRIMARIES = {
+    "srgb": ((0.64, 0.33), (0.30, 0.60), (0.15, 0.06)),
+    "display-p3": ((0.68, 0.32), (0.265, 0.69), (0.15, 0.06)),
+    "prophoto": ((0.7347, 0.2653), (0.1596, 0.8404), (0.0366, 0.0001)),
+}
+LUMA = np.array([[0.2126, 0.7152, 0.0722]])
+BRADFORD = np.array(
+    [[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]]
+)
+
+
+def xyz_from_xy(xy: ArrayLike) -> Floats:
+    x, y = np.asarray(xy, float)
+    return np.array([x / y, 1, (1 - x - y) / y])
+
+
+def adaptation(white: Floats, to: Floats) -> Floats:
+    """The Bradford matrix that takes XYZ seen under one white (XYZ) to another."""
+    return np.linalg.inv(BRADFORD) @ np.diag((BRADFORD @ to) / (BRADFORD @ white)) @ BRADFORD
+
+
+def xyz_from(space: Space, white: ArrayLike = D50) -> Floats:
+    """The matrix from a linear RGB space to XYZ, adapted to the `white` chromaticity."""
+    own = xyz_from_xy(D50 if space == "prophoto" else D65)
+    primaries = np.array([xyz_from_xy(xy) for xy in PRIMARIES[space]]).T
+    return adaptation(own, xyz_from_xy(white)) @ (primaries * np.linalg.solve(primaries, own))
+
+
+def conversion(space: Space, to: Space) -> Floats:
+    """The matrix between two linear RGB spaces. White stays white."""
+    return np.linalg.solve(xyz_from(to), xyz_from(space))
+
+
+def temperature(white: Floats) -> float:
+    """The correlated colour temperature of an XYZ colour, from 1,700 K to 15,000 K.
+
+    It is the nearest point of the Planckian locus, in Krystek's 1985 approximation.
+    """
+    t = 1e6 / np.linspace(1e6 / 15000, 1e6 / 1700, 2048)
+    u = np.polyval([1.28641212e-7, 1.54118254e-4, 0.860117757], t)
+    u /= np.polyval([7.08145163e-7, 8.42420235e-4, 1], t)
+    v = np.polyval([4.20481691e-8, 4.22806245e-5, 0.317398726], t)
+    v /= np.polyval([1.61456053e-7, -2.89741816e-5, 1], t)
+    scale = white @ [1, 15, 3]
+    return float(t[np.hypot(u - 4 * white[0] / scale, v - 6 * white[1] / scale).argmin()])
+
+
+def encode(linear: Array, transfer: Transfer = "srgb") -> Array:
+    """Linear light to display values. Values beyond 0 and 1 are kept."""
+    xp = namespace(linear)
+    if transfer != "srgb":
+        return xp.sign(linear) * abs(linear).clip(1e-20) ** (1 / transfer)
+    return xp.minimum(linear * 12.92, linear.clip(0.0031308) ** (1 / 2.4) * 1.055 - 0.055)
+
+
+def decode(encoded: Array, transfer: Transfer = "srgb") -> Array:
+    """The inverse of `encode`."""
+    xp = namespace(encoded)
+    if transfer != "srgb":
+        return xp.sign(encoded) * abs(encoded) ** transfer
+    curved = ((encoded.clip(0.04045) + 0.055) / 1.055) ** 2.4
+    return xp.where(encoded > 0.04045, curved, encoded / 12.92)

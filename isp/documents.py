@@ -1,0 +1,121 @@
+"""Reads the YAML that users write, and says on which line it is wrong."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from isp.cfa import CFA
+from isp.errors import SettingsError, unknown
+
+MAX_BYTES = 8_000_000
+MAX_VALUES = 2_000_000
+FORMAT_VERSION = 1
+
+
+def _readable(version: int) -> int:
+    if not 1 <= version <= FORMAT_VERSION:
+        raise ValueError(f"this isp reads format version {FORMAT_VERSION}, not {version}")
+    return version
+
+
+def _cfa_spec(spec: object) -> str:
+    CFA.parse(str(spec))
+    return str(spec)
+
+
+Version = Annotated[int, AfterValidator(_readable)]
+CFASpec = Annotated[str, BeforeValidator(_cfa_spec)]
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+class Settings(BaseModel):
+    """Values that come from a user: checked once, then frozen."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+        use_attribute_docstrings=True,
+    )
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Document:
+    """A parsed YAML file that remembers its lines."""
+
+    def __init__(self, content: Any, origin: str = "") -> None:
+        self.content, self.origin = content, origin
+
+    @classmethod
+    def load(cls, path: Path) -> "Document":
+        try:
+            if path.stat().st_size > MAX_BYTES:
+                raise SettingsError(f"{path}: exceeds the limit of {MAX_BYTES:,} bytes for YAML")
+            return cls(parse(path.read_bytes(), str(path)), str(path))
+        except OSError as error:
+            raise SettingsError(f"{path}: {error.strerror}") from error
+
+    def error(self, place: Sequence[str | int], message: str) -> SettingsError:
+        """An error at the deepest line that the path of keys and indices leads to."""
+        line, node = "", self.content
+        for key in place:
+            if key not in (getattr(getattr(node, "lc", None), "data", None) or {}):
+                break
+            line, node = f", line {node.lc.data[key][0] + 1}", node[key]
+        return SettingsError(f"{self.origin}{line}: {message}" if self.origin else message)
+
+    def validate(
+        self, model: type[Model], values: Any, place: Sequence[str | int] = (), label: str = ""
+    ) -> Model:
+        """`values`, which stand at `place`, as a model."""
+        try:
+            return model.model_validate(values)
+        except ValidationError as failure:
+            errors = failure.errors()
+            # A misspelt key also shows as a missing one, but the spelling is the cause.
+            first = next((e for e in errors if e["type"] == "extra_forbidden"), errors[0])
+            keys = [key for key in first["loc"] if str(key).isidentifier()]
+            if first["type"] == "extra_forbidden":
+                message = unknown("key", keys.pop(), _keys(model))
+            else:
+                message = first["msg"].removeprefix("Value error, ")
+            name = ".".join(map(str, [label, *keys] if label else keys))
+            message = f"{name}: {message}" if name else message
+            raise self.error([*place, *first["loc"]], message) from None
+
+
+def parse(text: bytes | str, origin: str) -> Any:
+    """YAML 1.2 as plain data. It never runs code."""
+    try:
+        content = YAML().load(text)
+        _check_size(content, origin)
+    except (YAMLError, RecursionError, UnicodeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or " ".join(str(error).split())
+        line = f", line {mark.line + 1}" if mark else ""
+        raise SettingsError(f"{origin}{line}: not valid YAML: {problem}") from None
+    return content
+
+
+def _check_size(content: Any, origin: str) -> None:
+    # Aliases can make a small file expand without bound.
+    waiting, count = [content], 0
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, dict | list):
+            count += len(node)
+            waiting += node.values() if isinstance(node, dict) else node
+        if count > MAX_VALUES:
+            raise SettingsError(f"{origin}: expands beyond the limit of {MAX_VALUES:,} values")
+
+
+def _keys(model: type[BaseModel]) -> Iterable[str]:
+    schema = model.model_json_schema()
+    parts = [schema, *schema.get("$defs", {}).values()]
+    return {key for part in parts for key in part.get("properties", {})}

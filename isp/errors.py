@@ -1,0 +1,32 @@
+"""The exceptions that the library raises for bad input."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class IspError(Exception):
+    """Base of every error that the user can mend. The message is one line naming the cause."""
+
+
+class InputError(IspError, ValueError):
+    """A raw file, picture, array or weights file cannot be used."""
+
+
+class SettingsError(IspError, ValueError):
+    """A pipeline, camera file, recipe or option is wrong."""
+
+
+class OutputError(IspError, OSError):
+    """A result cannot be written where, or as, it was asked for."""
+
+
+class UnavailableError(IspError):
+    """Something that the work needs is not installed or was never trained."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """A message for a name that is not one of `known`, with the likeliest correction."""
+    choices = sorted(known)
+    close = get_close_matches(str(name).lower(), choices, n=1)
+    hint = f"did you mean '{close[0]}'?" if close else f"choose from: {', '.join(choices) or '-'}"
+    return f"unknown {kind} '{name}'; {hint}"

@@ -1,0 +1,1 @@
+"""Reading raws and writing results."""

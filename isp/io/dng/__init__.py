@@ -1,0 +1,1 @@
+"""DNG 1.7, read and written."""

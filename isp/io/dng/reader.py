@@ -1,0 +1,133 @@
+"""Turns a DNG's tags into a frame's metadata."""
+
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from isp.cfa import CFA, COLOURS, MAX_PERIOD
+from isp.errors import InputError
+from isp.fields import Lines
+from isp.frame import Frame, check_size
+from isp.io import exif
+from isp.io.decoding import TIFF_STARTS, decoding, finite
+from isp.io.dng import opcodes, profile_tags, samples
+from isp.io.dng.tags import CFA_PHOTOMETRIC, Tag, Tags
+from isp.io.vendor import filter_refusal
+from isp.metadata import Domain, Levels, Metadata, Noise
+from isp.ops import Table
+from isp.region import Region, Shape
+
+PLANE_COLOURS = "RGBCMYW"
+
+
+def is_dng(path: Path, start: bytes) -> bool:
+    if not start.startswith(TIFF_STARTS):
+        return False
+    with decoding(), tifffile.TiffFile(path) as tiff:
+        return Tag.DNGVersion in tiff.pages.first.tags
+
+
+def read(path: Path) -> Frame:
+    with decoding(), np.errstate(all="raise", under="ignore"), tifffile.TiffFile(path) as tiff:
+        page = samples.raw_page(tiff)
+        tags = Tags(tiff, page)
+        cfa = _cfa(tags) if page.photometric == CFA_PHOTOMETRIC else None
+        stored = samples.decode(page, tags)
+        if cfa and stored.shape[2] != 1:
+            raise InputError("it has a CFA, but three samples a pixel")
+        active = _active_area(tags, (len(stored), stored.shape[1]))
+        check_size(active.shape, cfa)
+        codes = active.cut(stored)
+        white = 1 if codes.dtype.kind == "f" else 2**page.bitspersample - 1
+        scale = tags.numbers("DefaultScale", (1, 1), 2)
+        orientation = tags.integers("Orientation", (1,))[0]
+        meta = Metadata(
+            Domain.CODES,
+            active.shape,
+            codes.shape[2],
+            cfa,
+            "tag",
+            noise=_noise(tags),
+            exif=exif.read(path),
+            levels=_levels(tags, codes.shape, white),
+            crop=_crop(tags, active.shape),
+            pixel_aspect=float(np.clip(scale[0] / scale[1], 0.1, 10)) if scale.all() else 1,
+            orientation=orientation if 1 <= orientation <= 8 else 1,
+        )
+        meta = profile_tags.read(tags, meta, plane_order(tags))
+        meta = opcodes.read(tags, meta, codes, active, (len(stored), stored.shape[1]))
+    return _with_finite_samples(codes, meta)
+
+
+def plane_order(tags: Tags) -> list[int]:
+    """For red, green and blue, the plane that the colour tags list it as."""
+    colours = tags.numbers("CFAPlaneColor", (0, 1, 2)).tolist()
+    return [colours.index(c) for c in range(3)] if sorted(colours) == [0, 1, 2] else [0, 1, 2]
+
+
+def _with_finite_samples(codes: np.ndarray, meta: Metadata) -> Frame:
+    mended, notices = finite(codes)
+    if notices and meta.cfa:
+        places = np.vstack([meta.defects.places, np.argwhere(np.isnan(codes[..., 0]))])
+        meta = meta.but(defects=meta.defects._replace(places=places))
+    return Frame(mended, meta.noting(*notices))
+
+
+def _cfa(tags: Tags) -> CFA:
+    if "CFAPattern" not in tags:
+        raise InputError("the DNG is a mosaic, but has no CFAPattern")
+    height, width = tags.integers("CFARepeatPatternDim", (2, 2))
+    if max(height, width) > MAX_PERIOD:
+        raise InputError(f"its CFA exceeds the limit of {MAX_PERIOD} pixels a side")
+    tile = tags.numbers("CFAPattern", count=height * width).astype(int).reshape(height, width)
+    letters = "".join(PLANE_COLOURS[colour] for colour in np.unique(tile))
+    if letters != COLOURS:
+        raise InputError(filter_refusal(letters))
+    if tags.integers("CFALayout", (1,)) != [1]:
+        raise InputError("its photosites are staggered, which isp cannot develop")
+    return CFA.from_tile(tile)
+
+
+def _active_area(tags: Tags, shape: Shape) -> Region:
+    area = Region(*tags.integers("ActiveArea", Region.whole(shape)))
+    if area.overlap(Region.whole(shape)) != area:
+        raise InputError(f"its ActiveArea {list(area)} reaches outside the image")
+    return area
+
+
+def _levels(tags: Tags, shape: tuple[int, ...], default_white: int) -> Levels:
+    height, width = tags.integers("BlackLevelRepeatDim", (1, 1))
+    black = tags.numbers("BlackLevel", [0])
+    if black.size not in (1, height * width, height * width * shape[2]):
+        raise InputError(f"BlackLevel has {black.size} values for a pattern of {width}x{height}")
+    black = black.reshape(height, width, -1) if np.ptp(black) else black[:1].reshape(1, 1, 1)
+    rows, columns = (
+        tags.numbers(name, np.zeros(size), size).astype(np.float32)
+        for name, size in zip(["BlackLevelDeltaV", "BlackLevelDeltaH"], shape)
+    )
+    table, white = tags.numbers("LinearizationTable"), tags.numbers("WhiteLevel", [default_white])
+    return Levels(
+        black,
+        white if len(white) == shape[2] else white[:1],
+        Lines(rows, columns) if rows.any() or columns.any() else None,
+        before=(Table(table, len(table) - 1),) if len(table) > 1 else (),
+    )
+
+
+def _crop(tags: Tags, shape: Shape) -> Region | None:
+    left, top = tags.integers("DefaultCropOrigin", (0, 0))
+    width, height = tags.integers("DefaultCropSize", shape[::-1])
+    user = tags.numbers("DefaultUserCrop", (0, 0, 1, 1), 4) * [height, width, height, width]
+    crop = Region(*(round(edge) for edge in user)).moved(top, left).overlap(Region.whole(shape))
+    return crop if min(crop.shape) and crop.shape != shape else None
+
+
+def _noise(tags: Tags) -> Noise | None:
+    terms = tags.numbers("NoiseProfile")
+    if terms.size not in (2, 6, 8) or not terms.any() or (terms < 0).any() or (terms > 1).any():
+        return None
+    pairs = terms.reshape(-1, 2)
+    # Some phones write a pair for each of the four Bayer sites.
+    pairs = pairs[plane_order(tags)] if len(pairs) == 3 else pairs.mean(0, keepdims=True)
+    return Noise.of(*pairs.T)

@@ -1,0 +1,149 @@
+"""Writes a mosaic or camera RGB as a DNG, with the corrections that are still pending."""
+
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL.ExifTags import Base
+
+from isp.cfa import ORDERS
+from isp.errors import OutputError
+from isp.fields import Periodic
+from isp.io import exif
+from isp.io.dng import opcodes, profile_tags
+from isp.io.dng.tags import CFA_PHOTOMETRIC, LINEAR_PHOTOMETRIC, Tag
+from isp.metadata import Domain, Levels, Metadata
+from isp.ops import Gain, Offset, Op
+from isp.ops.point import Quantise
+from isp.plan import Plan
+from isp.region import Region
+
+# Room below black, so that noise keeps its mean.
+BLACK, WHITE = 2048, 65535
+# TIFF types by the start of a tag's name. The rest are signed rationals.
+TYPES = {
+    "B": ("DNG", "CFAPattern", "CFAPlaneColor"),
+    "H": ("CFA", "BlackLevelRepeatDim", "CalibrationIlluminant"),
+    "I": (
+        "WhiteLevel",
+        "DefaultCrop",
+        *(f"Profile{t}{p}" for t in ("HueSatMap", "LookTable") for p in ("Dims", "Enc")),
+    ),
+    "f": ("Profile",),
+    "d": ("NoiseProfile",),
+    "2I": ("BlackLevel", "AsShotNeutral", "DefaultScale"),
+}
+
+
+def write(plan: Plan, path: Path, capture: exif.Tags) -> None:
+    meta = plan.meta
+    if meta.domain not in (Domain.CODES, Domain.MOSAIC, Domain.CAMERA_RGB) or meta.transfer:
+        raise OutputError(
+            f"a DNG holds a mosaic or camera RGB, not {meta.domain.value}: try remosaic"
+        )
+    if meta.reframed and (meta.corrections or meta.shading or meta.look.gain_table):
+        raise OutputError(
+            "corrections are pending that no longer fit: leave out crop, resize and orient"
+        )
+    finish, levels = _to_codes(meta)
+    pixels = plan.render(*finish, Quantise(16, white=1))
+    name = " ".join(capture.get(tag, "") for tag in (Base.Make, Base.Model)).strip() or "isp"
+    tags = _geometry(meta) | {
+        "DNGVersion": (1, 7 if meta.look.gain_table else 6 if _lights(meta) > 2 else 4, 0, 0),
+        "DNGBackwardVersion": (1, 3, 0, 0),
+        "UniqueCameraModel": name,
+        "BlackLevelRepeatDim": levels.black.shape[:2],
+        "BlackLevel": np.broadcast_to(levels.black, (*levels.black.shape[:2], meta.channels)),
+        "WhiteLevel": np.broadcast_to(levels.white, meta.channels),
+        "BaselineExposure": meta.baseline_exposure + np.log2(meta.exposure),
+        "OpcodeList1": opcodes.join(_bad_pixels(meta)),
+        "OpcodeList2": opcodes.join(opcodes.write_shading(meta)),
+        "OpcodeList3": opcodes.join([correction.opcode for correction in meta.corrections]),
+    }
+    if meta.cfa or meta.channels == 3:
+        tags |= profile_tags.write(meta)
+    if meta.noise and not meta.noise.negligible:
+        tags["NoiseProfile"] = np.transpose(meta.noise)[: 3 if meta.cfa else meta.channels]
+    exif.write_tiff(
+        path,
+        pixels if meta.channels == 3 else pixels[..., 0],
+        capture,
+        [_entry(name, value) for name, value in tags.items() if value is not None],
+        photometric=CFA_PHOTOMETRIC if meta.cfa else LINEAR_PHOTOMETRIC,
+        planarconfig="contig" if meta.channels == 3 else None,
+        subfiletype=0,
+    )
+
+
+def _lights(meta: Metadata) -> int:
+    return len(meta.profile.calibrations) if meta.profile else 0
+
+
+def _to_codes(meta: Metadata) -> tuple[list[Op], Levels]:
+    """Ops to the stored codes. White balance and exposure go back into tags, so nothing clips."""
+    levels = meta.levels
+    if not levels.identity:
+        if (
+            levels.before
+            or levels.after
+            or levels.black_lines
+            or not 1 < levels.white.max() <= WHITE
+        ):
+            raise OutputError(
+                "these sensor codes cannot be stored as they are: run black_level first"
+            )
+        return [], levels
+    ops: list[Op] = [
+        Gain(meta.per_colour((WHITE - BLACK) / meta.colour_gains)),
+        Offset(Periodic.of_colours([BLACK], None)),
+    ]
+    return ops, Levels(np.full((1, 1, 1), BLACK), np.array([WHITE]))
+
+
+def _geometry(meta: Metadata) -> dict[str, Any]:
+    crop = meta.crop or Region.whole(meta.shape)
+    tags: dict[str, Any] = {
+        "DefaultCropOrigin": (crop.left, crop.top),
+        "DefaultCropSize": crop.shape[::-1],
+        "DefaultScale": (max(meta.pixel_aspect, 1), max(1 / meta.pixel_aspect, 1)),
+    }
+    if meta.cfa:
+        tags |= {"CFARepeatPatternDim": meta.cfa.period, "CFAPattern": meta.cfa.tile}
+        tags |= {"CFAPlaneColor": (0, 1, 2), "CFALayout": 1}
+    return tags
+
+
+def _bad_pixels(meta: Metadata) -> list[bytes]:
+    places = meta.defects.places
+    if meta.missing:
+        marked = np.broadcast_to(meta.missing.at(Region.whole(meta.shape).grid)[..., 0], meta.shape)
+        places = np.vstack([places, np.argwhere(marked)])
+    if not len(places) or not meta.cfa:
+        return []
+    phase = ORDERS.index(meta.cfa.order or "RGGB")
+    body = struct.pack(">3I", phase, len(places), 0) + places.astype(">u4").tobytes()
+    return [opcodes.Opcode("FixBadPixelsList", True, body).stored]
+
+
+def _entry(name: str, value: Any) -> tuple[int, str | int, int, Any, bool]:
+    """A tag as tifffile takes it."""
+    if isinstance(value, bytes):
+        return Tag[name], 7, len(value), value, True
+    if isinstance(value, str):
+        return Tag[name], "s", 0, value.encode("ascii", "replace"), True
+    kind, values = (
+        next((k for k, starts in TYPES.items() if name.startswith(starts)), "2i"),
+        np.ravel(value),
+    )
+    if kind[0] == "2":
+        over = 1_000_000 if abs(values).max() < 2000 else 10_000
+        pairs = [part for each in values.tolist() for part in (round(each * over), over)]
+        return Tag[name], kind, len(values), pairs, True
+    return (
+        Tag[name],
+        kind,
+        len(values),
+        (values if kind in "fd" else values.round().astype(int)).tolist(),
+        True,
+    )

@@ -1,0 +1,129 @@
+"""Writes a result in the format that its suffix names."""
+
+from copy import copy
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import cv2
+import imagecodecs
+import numpy as np
+
+from isp import arrays, colour
+from isp.errors import OutputError, unknown
+from isp.frame import Frame, to_numpy
+from isp.io import exif
+from isp.io.atomic import atomically
+from isp.io.dng import writer as dng
+from isp.metadata import Domain
+from isp.ops import Curve, Op
+from isp.ops.point import Quantise
+from isp.plan import Plan
+
+# The first depth of each is its default.
+DEPTHS = {".jpg": (8,), ".jpeg": (8,), ".png": (8, 16), ".tif": (16, 8, 32), ".tiff": (16, 8, 32)}
+DEPTHS |= {".npy": (32,), ".dng": (16,)}
+JPEG_SIDE = 65500
+
+
+def write(
+    result: Frame | Plan,
+    path: str | PathLike[str],
+    *,
+    bits: int | None = None,
+    quality: int = 95,
+    gps: bool = False,
+    linear: bool = False,
+) -> None:
+    """Writes JPEG, PNG, TIFF, DNG or .npy, whole or not at all.
+
+    A plan is developed tile by tile, straight into the file's own depth. `bits` is 8, 16, or 32 for
+    floats. The capture's position is left out unless `gps` is set. `linear` undoes the display
+    encoding.
+    """
+    path = Path(path)
+    plan = result if isinstance(result, Plan) else Plan(to_numpy(result.pixels), result.meta)
+    suffix, depth = path.suffix.lower(), depth_for(path, bits)
+    tags = exif.for_output(plan.meta.exif, plan.meta.orientation, gps)
+    if linear and depth == 8:
+        raise OutputError(f"cannot write {path}: linear light needs 16 bits or more")
+    if linear and (transfer := plan.meta.transfer):
+        plan = copy(plan)
+        plan.ops = [*plan.ops, Curve.transfer(transfer).inverse()]
+        plan.meta = plan.meta.but(transfer=None)
+    with atomically(path) as partial_path:
+        if suffix == ".npy":
+            pixels = arrays.as_float(plan.render())
+            with partial_path.open("wb") as file:
+                np.save(file, pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+        elif suffix == ".dng":
+            dng.write(plan, partial_path, tags)
+        else:
+            _write_picture(plan, partial_path, depth, quality, tags)
+
+
+def depth_for(path: Path, bits: int | None) -> int:
+    """The bits a sample that a file will have. It refuses a format or depth that is not written."""
+    depths = DEPTHS.get(path.suffix.lower())
+    if depths is None:
+        raise OutputError(f"cannot write {path}: {unknown('suffix', path.suffix, DEPTHS)}")
+    if bits and bits not in depths:
+        held = " or ".join(map(str, sorted(depths)))
+        raise OutputError(f"cannot write {path}: {path.suffix} holds {held} bits, not {bits}")
+    return bits or depths[0]
+
+
+def _write_picture(plan: Plan, path: Path, bits: int, quality: int, tags: exif.Tags) -> None:
+    meta, suffix = plan.meta, path.suffix.lower()
+    if meta.domain is Domain.CODES and not meta.levels.identity:
+        raise OutputError("sensor codes are no picture: write .dng or .npy")
+    finish: list[Op] = []
+    transfer = meta.transfer
+    if transfer is None and bits == 8:  # 256 steps of linear light would band in the shadows
+        finish.append(Curve.transfer("srgb"))
+        transfer = "srgb"
+    known = meta.domain in (Domain.WORKING_RGB, Domain.DISPLAY_RGB)
+    icc = _icc_profile(meta.space, transfer) if known else None
+    if suffix.startswith(".tif"):
+        pixels = plan.render(*finish, *([Quantise(bits)] if bits < 32 else []))
+        kind = "rgb" if meta.channels == 3 else "minisblack"
+        exif.write_tiff(
+            path,
+            pixels.squeeze(2) if kind != "rgb" else pixels,
+            tags,
+            [],
+            photometric=kind,
+            iccprofile=icc,
+        )
+        return
+    if suffix != ".png" and max(meta.shape) > JPEG_SIDE:
+        raise OutputError(f"a JPEG is at most {JPEG_SIDE} pixels a side: write .tif")
+    pixels = plan.render(*finish, Quantise(bits, bgr=meta.channels == 3))
+    blocks = {cv2.IMAGE_METADATA_EXIF: exif.to_bytes(tags), cv2.IMAGE_METADATA_ICCP: icc}
+    kinds = [kind for kind, block in blocks.items() if block]
+    # Chroma keeps its full resolution: recovering it is the point of demosaicking.
+    jpeg = [cv2.IMWRITE_JPEG_QUALITY, quality]
+    jpeg += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    embedded: list[Any] = [np.frombuffer(block, np.uint8) for block in blocks.values() if block]
+    done, data = cv2.imencodeWithMetadata(
+        suffix, pixels, kinds, embedded, [] if suffix == ".png" else jpeg
+    )
+    if not done:
+        raise OutputError(f"the picture could not be encoded as {suffix}")
+    path.write_bytes(data.data)
+
+
+def _icc_profile(space: colour.Space, transfer: colour.Transfer | None) -> bytes:
+    curve: dict[str, Any] = {"gamma": transfer or 1.0}
+    if transfer == "srgb":
+        curve = {
+            "transferfunction": (colour.decode(np.linspace(0, 1, 1024)) * 65535)
+            .round()
+            .astype(np.uint16)
+        }
+    primaries = [value for xy in colour.PRIMARIES[space] for value in (*xy, 1)]
+    profile = imagecodecs.cms_profile(
+        "rgb", whitepoint=(*colour.D65, 1), primaries=primaries, **curve
+    )
+    # Without its time of creation, so that the same run gives the same bytes.
+    return bytes(profile[:24] + bytes([7, 208, 0, 1, 0, 1]) + bytes(6) + profile[36:])

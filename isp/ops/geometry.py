@@ -1,0 +1,143 @@
+"""Ops that move pixels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import ceil, floor
+
+import numpy as np
+
+from isp import arrays
+from isp.arrays import Array, Floats
+from isp.ops.base import Op, Proxy
+from isp.region import Grid, Region, Shape
+
+# For each EXIF orientation: whether to transpose, then flip the rows, then flip the columns.
+ORIENTATIONS = {
+    1: (False, False, False),
+    2: (False, False, True),
+    3: (False, True, True),
+    4: (False, True, False),
+    5: (True, False, False),
+    6: (True, False, True),
+    7: (True, True, True),
+    8: (True, True, False),
+}
+
+
+@dataclass(eq=False)
+class Window(Op):
+    """Keeps one region."""
+
+    kept: Region
+
+    def shape(self, shape: Shape) -> Shape:
+        return self.kept.shape
+
+    def source(self, region: Region) -> Region:
+        return region.moved(self.kept.top, self.kept.left)
+
+    def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
+        return pixels
+
+    def preview(self, proxy: Proxy) -> Proxy:
+        lines = proxy.grid.rows - self.kept.top, proxy.grid.columns - self.kept.left
+        # The nearest line stays too, so that no crop leaves the proxy empty.
+        beyond = [abs(line - line.clip(0, size - 1)) for line, size in zip(lines, self.kept.shape)]
+        rows, columns = (np.flatnonzero(distance == distance.min()) for distance in beyond)
+        return Proxy(
+            arrays.gather(proxy.pixels, rows, columns), Grid(lines[0][rows], lines[1][columns])
+        )
+
+
+@dataclass(eq=False)
+class Turn(Op):
+    """Makes a frame of `size`, stored in an EXIF orientation, upright."""
+
+    orientation: int
+    size: Shape
+
+    def shape(self, shape: Shape) -> Shape:
+        return (shape[1], shape[0]) if ORIENTATIONS[self.orientation][0] else shape
+
+    def source(self, region: Region) -> Region:
+        transpose, flip_rows, flip_columns = ORIENTATIONS[self.orientation]
+        (height, width), (top, left, bottom, right) = self.shape(self.size), region
+        top, bottom = (height - bottom, height - top) if flip_rows else (top, bottom)
+        left, right = (width - right, width - left) if flip_columns else (left, right)
+        return Region(left, top, right, bottom) if transpose else Region(top, left, bottom, right)
+
+    def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
+        return arrays.turn(pixels, *ORIENTATIONS[self.orientation])
+
+    def preview(self, proxy: Proxy) -> Proxy:
+        transpose, *flips = ORIENTATIONS[self.orientation]
+        lines = zip(proxy.grid[:: -1 if transpose else 1], flips, self.shape(self.size))
+        grid = Grid(*(size - 1 - line[::-1] if flip else line for line, flip, size in lines))
+        return Proxy(arrays.turn(proxy.pixels, transpose, *flips), grid)
+
+    def inverse(self) -> "Turn":
+        return Turn({6: 8, 8: 6}.get(self.orientation, self.orientation), self.shape(self.size))
+
+
+class Scale(Op):
+    """Resamples to another size with a Lanczos filter, widened when it shrinks."""
+
+    def __init__(self, size: Shape, to: Shape) -> None:
+        self.to, self.ratios = to, (size[0] / to[0], size[1] / to[1])
+        self.reduction = max(*self.ratios, 1)
+
+    def shape(self, shape: Shape) -> Shape:
+        return self.to
+
+    def source(self, region: Region) -> Region:
+        (top, bottom), (left, right) = (
+            (
+                floor(region[i] * ratio - 3 * max(ratio, 1)),
+                ceil(region[i + 2] * ratio + 3 * max(ratio, 1)),
+            )
+            for i, ratio in enumerate(self.ratios)
+        )
+        return Region(top, left, bottom, right)
+
+    def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
+        weights = []
+        for wanted, given, ratio in zip(region.grid, self.source(region).grid, self.ratios):
+            distance = (given - ((wanted[:, None] + 0.5) * ratio - 0.5)) / max(ratio, 1)
+            taps = np.sinc(distance) * np.sinc(distance / 3) * (abs(distance) < 3)
+            weights.append(arrays.like(taps / taps.sum(1, keepdims=True), pixels))
+        planes = [weights[0] @ plane[..., 0] @ weights[1].T for plane in arrays.channels(pixels)]
+        return arrays.merge([plane[..., None] for plane in planes])
+
+    def preview(self, proxy: Proxy) -> Proxy:
+        lines = ((line / ratio).astype(np.intp) for line, ratio in zip(proxy.grid, self.ratios))
+        return Proxy(proxy.pixels, Grid(*lines))
+
+
+Mapping = Callable[[Floats, Floats], tuple[Floats, Floats]]
+
+
+@dataclass(eq=False)
+class Warp(Op):
+    """Takes each pixel from where a smooth mapping points: one for all channels, or one for each."""
+
+    mappings: Sequence[Mapping]
+    size: Shape
+
+    def source(self, region: Region) -> Region:
+        y, x = (np.linspace(region[i], region[i + 2] - 1, 17) for i in (0, 1))
+        rows, columns = np.stack([self._places(mapping, y, x) for mapping in self.mappings], 1)
+        corners = floor(rows.min()), floor(columns.min()), ceil(rows.max()), ceil(columns.max())
+        return Region(*corners).grown(4)
+
+    def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
+        held = self.source(region)
+        planes = arrays.channels(pixels) if len(self.mappings) > 1 else [pixels]
+        warped = []
+        for plane, mapping in zip(planes, self.mappings):
+            y, x = self._places(mapping, *region.grid)
+            warped.append(arrays.remap(plane, y - held.top, x - held.left, cubic=True))
+        return arrays.merge(warped) if len(warped) > 1 else warped[0]
+
+    def _places(self, mapping: Mapping, rows: Array, columns: Array) -> list[Floats]:
+        places = mapping(rows.astype(np.float32)[:, None], columns.astype(np.float32))
+        return [line.clip(0, size - 1) for line, size in zip(places, self.size)]

@@ -1,0 +1,115 @@
+"""The tables of a DNG camera profile. They act on linear ProPhoto RGB (DNG 1.7, ch. 4 and 6)."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from isp import arrays, colour
+from isp.arrays import Array, Floats
+from isp.frame import to_numpy
+from isp.ops.base import PointOp
+from isp.ops.point import Table
+from isp.profile import GainTable
+from isp.region import Grid, Shape
+
+
+@dataclass(eq=False)
+class HueMap(PointOp):
+    """Shifts hue, and scales saturation and value, by a table over value, hue and saturation."""
+
+    table: Floats
+    encoded: bool = False
+    backward: bool = False
+
+    def __post_init__(self) -> None:
+        # Hue wraps round. The planes for each value lie one below another, for 2-D interpolation.
+        wrapped = np.concatenate([self.table, self.table[:, :1]], 1)
+        self._planes = wrapped.reshape(-1, *wrapped.shape[2:]).astype(np.float32)
+
+    def map(self, pixels: Array, grid: Grid) -> Array:
+        rgb = to_numpy(pixels).reshape(-1, *pixels.shape[-2:])
+        inside = np.maximum(rgb, 0)
+        hsv = hue, saturation, value = arrays.channels(cv2.cvtColor(inside, cv2.COLOR_RGB2HSV))
+        if self.encoded:
+            hsv[2] = value = colour.encode(value)
+        # The table changes slowly, so a few rounds of looking it up at the last guess invert it.
+        for _ in range(12 if self.backward else 1):
+            shift, saturate, brighten = self._look_up(*hsv)
+            if self.backward:
+                shift, saturate, brighten = -shift, 1 / saturate, 1 / brighten
+            turned = hue + shift
+            turned -= 360 * np.floor(turned * (1 / 360))
+            hsv = [turned, np.minimum(saturation * saturate, 1), value * brighten]
+        if self.encoded:
+            hsv[2] = colour.decode(hsv[2])
+        change = cv2.cvtColor(arrays.merge(hsv), cv2.COLOR_HSV2RGB) - inside
+        # As a change, so that values below black, and a tensor's gradients, pass.
+        return pixels + arrays.like(change.reshape(pixels.shape), pixels)
+
+    def _look_up(self, hue: Array, saturation: Array, value: Array) -> list[Array]:
+        values, hues, saturations = self.table.shape[:3]
+        y, x = hue[..., 0] * (hues / 360), saturation[..., 0] * (saturations - 1)
+        if values == 1:
+            return arrays.channels(arrays.remap(self._planes, y, x))
+        level = value[..., 0].clip(0, 1) * (values - 1)
+        return arrays.channels(_between_planes(self._planes, hues + 1, level, y, x))
+
+    def inverse(self) -> "HueMap":
+        return replace(self, backward=not self.backward)
+
+
+@dataclass(eq=False)
+class ToneCurve(PointOp):
+    """A curve on the greatest and least colour. The third keeps its place between, and so the hue."""
+
+    curve: Table
+
+    def map(self, pixels: Array, grid: Grid) -> Array:
+        xp, (red, green, blue) = arrays.namespace(pixels), arrays.channels(pixels)
+        low, high = (pick(pick(red, green), blue) for pick in (xp.minimum, xp.maximum))
+        new_low, new_high = self.curve.map(low, grid), self.curve.map(high, grid)
+        slope = (new_high - new_low) / (high - low).clip(1e-9)
+        return arrays.merge([new_low + (plane - low) * slope for plane in (red, green, blue)])
+
+    def inverse(self) -> "ToneCurve":
+        return ToneCurve(self.curve.inverse())
+
+
+@dataclass(eq=False)
+class LocalGain(PointOp):
+    """Multiplies each pixel by a gain that depends on its place and its brightness."""
+
+    table: GainTable
+    size: Shape
+
+    def __post_init__(self) -> None:
+        planes = np.moveaxis(self.table.gains, 2, 0)
+        self._planes = planes.reshape(-1, planes.shape[2], 1).astype(np.float32)
+
+    def map(self, pixels: Array, grid: Grid) -> Array:
+        table, rgb = self.table, to_numpy(pixels)
+        inputs = red, green, blue = arrays.channels(rgb)
+        inputs += [pick(pick(red, green), blue) for pick in (np.minimum, np.maximum)]
+        brightness = np.asarray(sum(float(w) * x[..., 0] for w, x in zip(table.weights, inputs)))
+        rows, _, levels = table.gains.shape
+        level = (brightness.clip(0, 1) ** table.gamma * levels).clip(0, levels - 1)
+        y, x = (
+            (((grid[i] + 0.5) / self.size[i] - table.origin[i]) / table.spacing[i])
+            .clip(0, table.gains.shape[i] - 1)
+            .astype(np.float32)
+            for i in (0, 1)
+        )
+        gain = _between_planes(self._planes, rows, level, *np.meshgrid(y, x, indexing="ij"))
+        return pixels * arrays.like(arrays.spread(gain), pixels)
+
+    def inverse(self) -> None:
+        return None
+
+
+def _between_planes(planes: Floats, height: int, level: Array, y: Array, x: Array) -> Array:
+    """Trilinear interpolation in planes of `height` rows that lie one below another."""
+    lower = np.floor(level)
+    below = arrays.remap(planes, y + lower * height, x)
+    above = arrays.remap(planes, y + np.ceil(level) * height, x)
+    return below + (above - below) * arrays.merge([(level - lower)[..., None]] * planes.shape[-1])

@@ -1,0 +1,167 @@
+"""A checked chain of stages, run forward or in reverse."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from isp import arrays
+from isp.arrays import Array
+from isp.documents import Document, Settings, Version
+from isp.errors import SettingsError, unknown
+from isp.executor import Executor
+from isp.frame import Frame, check_size
+from isp.metadata import Domain, Metadata
+from isp.ops import Op
+from isp.plan import Plan
+from isp.registry import STAGES
+from isp.stage import Stage
+
+# Inside the package in a wheel, beside it in a checkout.
+_PACKAGE = Path(__file__).parent
+SHIPPED = next(p for p in (_PACKAGE / "pipelines", _PACKAGE.parent / "pipelines") if p.is_dir())
+
+
+class _File(Settings):
+    version: Version = 1
+    stages: list[Any]
+
+
+@dataclass(frozen=True, init=False)
+class Pipeline:
+    """Stages in order.
+
+    >>> [stage.name for stage in Pipeline.load("fast").stages][:2]
+    ['cfa_detect', 'black_level']
+    """
+
+    stages: tuple[Stage, ...]
+    name: str
+
+    def __init__(self, stages: Iterable[Stage], name: str = "pipeline") -> None:
+        object.__setattr__(self, "stages", tuple(stages))
+        object.__setattr__(self, "name", name)
+        if fault := _misplaced(self.stages):
+            raise SettingsError(fault[1])
+
+    @classmethod
+    def load(
+        cls, source: str | PathLike[str], overrides: Mapping[str, Any] | None = None
+    ) -> "Pipeline":
+        """From a YAML file or a shipped name. `overrides` maps `stage.parameter` to a value."""
+        path = _locate(source)
+        document = Document.load(path)
+        if not isinstance(document.content, dict):
+            raise document.error([], "a pipeline is a map with a list under 'stages'")
+        entries = document.validate(_File, document.content).stages
+        stages = [_stage(document, index, entry) for index, entry in enumerate(entries)]
+        if fault := _misplaced(stages):
+            raise document.error(["stages", fault[0]], fault[1])
+        return cls(stages, path.stem).but(overrides or {})
+
+    def but(self, overrides: Mapping[str, Any]) -> "Pipeline":
+        """A copy in which each `stage.parameter` has the given value."""
+        changes: dict[str, dict[str, Any]] = {stage.name: {} for stage in self.stages}
+        for key, value in overrides.items():
+            name, _, parameter = key.partition(".")
+            if name not in changes:
+                raise SettingsError(f"{key}: {unknown('stage of this pipeline', name, changes)}")
+            if not parameter:
+                raise SettingsError(f"{key}: name a parameter, as in demosaic.method")
+            changes[name][parameter] = value
+        stages = (
+            Document(None).validate(
+                type(stage),
+                stage.model_dump(exclude_unset=True) | changes[stage.name],
+                (),
+                stage.name,
+            )
+            for stage in self.stages
+        )
+        return Pipeline(stages, self.name)
+
+    @property
+    def gives_raw(self) -> bool:
+        """Whether it ends in a mosaic or in camera RGB, which belong in a DNG."""
+        given = [stage.gives for stage in self.stages if stage.gives]
+        return not given or given[-1] in (Domain.MOSAIC, Domain.CAMERA_RGB)
+
+    def plan(self, frame: Frame) -> Plan:
+        """Resolves the stages for a frame without developing it. `isp.write` takes the plan."""
+        for stage in self.stages:
+            frame = Frame(frame.pixels, stage.settle(frame))
+        plan = Plan(frame.pixels, frame.meta)
+        for stage in self.stages:
+            plan.add(stage)
+        return plan
+
+    def run(self, frame: Frame, *, tile: int | None = None, threads: int | None = None) -> Frame:
+        """The developed frame, in float32. Neither `tile` nor `threads` changes the result."""
+        plan = self.plan(frame)
+        pixels = arrays.as_float(plan.render(tile=tile, threads=threads))
+        return Frame(pixels, plan.meta.but(notices=()), plan.record)
+
+    def reverse(self, result: Frame | Array, like: Metadata, *, tile: int | None = None) -> Frame:
+        """The input that `run` would develop into `result`.
+
+        `like` describes that input, apart from its size: take `Camera.metadata()`, or the `meta`
+        of a real raw. A stage that would measure the frame reverses as the identity.
+        """
+        if stuck := [stage.name for stage in self.stages if stage.reverses == "never"]:
+            raise SettingsError(f"{self.name} cannot run in reverse: {stuck[0]} has no inverse")
+        pixels = (result if isinstance(result, Frame) else Frame.from_rgb(result)).pixels
+        height, width = pixels.shape[-3:-1]
+        for shape in (height, width), (width, height):  # a stage may turn the frame
+            meta = like.but(shape=shape, crop=None, pixel_aspect=1, notices=())
+            plan = Plan(None, meta)
+            ops: list[Op] = []
+            for stage in self.stages:
+                before = plan.meta
+                ops[:0] = plan.add(stage).reverse_ops(before)
+            if plan.meta.shape == (height, width):
+                break
+        check_size(meta.shape, meta.cfa)
+        return Frame(Executor(pixels, ops).render(tile=tile), meta, plan.record)
+
+
+def shipped() -> list[str]:
+    """The names that `Pipeline.load` knows."""
+    return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
+
+
+def _locate(source: str | PathLike[str]) -> Path:
+    path = Path(source)
+    if str(source) in shipped() and not path.is_file():
+        return SHIPPED / f"{source}.yaml"
+    if not path.exists() and not path.suffix:
+        raise SettingsError(unknown("pipeline", source, shipped()))
+    return path
+
+
+def _stage(document: Document, index: int, entry: Any) -> Stage:
+    place: list[str | int] = ["stages", index]
+    if isinstance(entry, str):
+        entry = {entry: None}
+    if not isinstance(entry, dict) or len(entry) != 1:
+        hint = "a stage is a name, or a name with its parameters indented under it"
+        raise document.error(place, hint)
+    ((name, parameters),) = entry.items()
+    try:
+        kind: type[Stage] = STAGES.load(str(name))
+    except SettingsError as error:
+        raise document.error(place, str(error)) from None
+    return document.validate(kind, {} if parameters is None else parameters, [*place, name], name)
+
+
+def _misplaced(stages: Iterable[Stage]) -> tuple[int, str] | None:
+    """The index of the first stage that cannot take what comes before it, and why."""
+    possible, order = set(Domain), list(Domain)
+    for index, stage in enumerate(stages):
+        if not possible & set(stage.takes):
+            given = max(possible, key=order.index)
+            way = "later" if order.index(given) < order.index(stage.takes[0]) else "earlier"
+            wanted = " or ".join(domain.value for domain in stage.takes)
+            return index, f"{stage.name} takes {wanted}, but gets {given.value}: move it {way}"
+        possible = {stage.gives} if stage.gives else possible & set(stage.takes)
+    return None

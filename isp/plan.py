@@ -1,0 +1,102 @@
+"""A frame with the ops that are to run on it: what stages measure, and what sinks pull from."""
+
+from time import perf_counter
+
+import numpy as np
+
+from isp import arrays
+from isp.arrays import Array
+from isp.errors import SettingsError
+from isp.executor import Executor
+from isp.frame import Frame, Record, to_numpy
+from isp.metadata import Domain, Metadata
+from isp.ops import Op, Proxy
+from isp.region import Grid, Region
+from isp.stage import Stage
+
+
+class Plan:
+    """`pixels` is None in a reverse run, where there is nothing to measure."""
+
+    def __init__(self, pixels: Array | None, meta: Metadata) -> None:
+        self.pixels, self.meta = pixels, meta
+        self.source = meta
+        self.ops: list[Op] = []
+        self.stages: list[Stage] = []
+        self.notices = list(meta.notices)
+        self.seconds: dict[str, float] = {}
+        self._proxy: Proxy | None = None
+        self._previewed = 0
+
+    def add(self, stage: Stage) -> Stage:
+        """Resolves a stage on what is planned so far, appends it, and returns it resolved."""
+        start = perf_counter()
+        if self.meta.domain is Domain.CODES and Domain.CODES not in stage.takes:
+            if not self.meta.levels.identity:
+                raise SettingsError(f"{stage.name} cannot take sensor codes: put black_level first")
+            self.meta = self.meta.but(domain=Domain.MOSAIC)
+        if self.meta.domain not in stage.takes:
+            raise SettingsError(f"{stage.name} cannot take {self.meta.domain.value}")
+        stage = stage.resolve(self)
+        if self.pixels is not None:
+            self.ops += stage.ops(self.meta)
+        self.meta = stage.after(self.meta).but(domain=stage.gives or self.meta.domain)
+        self.stages.append(stage)
+        self.seconds["resolve"] = self.seconds.get("resolve", 0) + perf_counter() - start
+        return stage
+
+    def notice(self, text: str) -> None:
+        """Tells the user of something assumed, skipped or replaced."""
+        self.notices.append(text)
+
+    def proxy(self) -> Proxy | None:
+        """A small stand-in for the frame so far, for statistics of colour and brightness."""
+        if self.pixels is None:
+            return None
+        if self._proxy is None:
+            period = self.source.cfa.period if self.source.cfa else (1, 1)
+            grid = Grid(*map(_spread, self.source.shape, period))
+            self._proxy = Proxy(arrays.as_float(to_numpy(arrays.gather(self.pixels, *grid))), grid)
+            if self._proxy.pixels.ndim > 3:
+                self._proxy = Proxy(self._proxy.pixels[0], grid)
+        for op in self.ops[self._previewed :]:
+            self._proxy = op.preview(self._proxy)
+        self._previewed = len(self.ops)
+        return self._proxy
+
+    def patches(self, size: int = 120, across: int = 5) -> list[Proxy]:
+        """Spread squares of the frame so far, whole periods of it, for statistics of detail."""
+        if self.pixels is None:
+            return []
+        executor = Executor(self.pixels, self.ops)
+        spans = []
+        for whole, period in zip(
+            self.meta.shape, self.meta.cfa.period if self.meta.cfa else (1, 1)
+        ):
+            side = min(size, whole) // period * period
+            count = min(across, whole // side)
+            centres = (np.arange(count) + 0.5) * whole / count
+            starts = (centres - side / 2).astype(int) // period * period
+            spans.append([(int(start), int(start) + side) for start in starts])
+        regions = [Region(y[0], x[0], y[1], x[1]) for y in spans[0] for x in spans[1]]
+        found = [arrays.as_float(to_numpy(executor.read(region))) for region in regions]
+        return [Proxy(p.reshape(-1, *p.shape[-3:])[0], r.grid) for p, r in zip(found, regions)]
+
+    def render(self, *finish: Op, tile: int | None = None, threads: int | None = None) -> Array:
+        """The pixels after the planned ops and then `finish`."""
+        start = perf_counter()
+        pixels = Executor(self.pixels, [*self.ops, *finish]).render(tile=tile, threads=threads)
+        self.seconds["render"] = perf_counter() - start
+        return pixels
+
+    @property
+    def record(self) -> Record:
+        notices = tuple(dict.fromkeys(self.notices))
+        return Record(tuple(self.stages), self.source.describe_cfa(), notices, self.seconds)
+
+
+def _spread(size: int, period: int) -> arrays.Indices:
+    """Whole periods, evenly spread along one axis."""
+    periods = size // period
+    chosen = np.linspace(0, periods - 1, min(periods, max(320 // max(period, 2), 72))).round()
+    return (chosen.astype(np.intp)[:, None] * period + np.arange(period)).ravel()

@@ -1,0 +1,39 @@
+"""Finds stages, demosaic methods and commands by entry point, and imports each only when used."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from typing import Any
+
+from isp.errors import SettingsError, unknown
+
+
+class Registry:
+    def __init__(self, group: str, kind: str) -> None:
+        self.group, self.kind = group, kind
+
+    def names(self) -> list[str]:
+        return sorted(self._entries())
+
+    def load(self, name: str) -> Any:
+        entries = self._entries()
+        if name.lower() not in entries:
+            raise SettingsError(unknown(self.kind, name, entries))
+        return entries[name.lower()].load()
+
+    def _entries(self) -> dict[str, EntryPoint]:
+        return _group(self.group)
+
+
+@cache
+def _installed() -> EntryPoints:
+    return entry_points()  # type: ignore[return-value,unused-ignore]
+
+
+@cache
+def _group(group: str) -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in _installed().select(group=group)}
+
+
+STAGES = Registry("isp.stages", "stage")
+METHODS = Registry("isp.methods", "demosaic method")
+COMMANDS = Registry("isp.commands", "command")

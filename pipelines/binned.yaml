@@ -1,0 +1,22 @@
+# Blocks averaged to a smaller Bayer frame, for low light.
+version: 1
+stages:
+  - cfa_detect
+  - black_level
+  - defects
+  - lens_shading
+  - block_gains
+  - bin
+  - white_balance
+  - demosaic: {method: unified, denoise: 0.8}
+  - highlights
+  - lens_profile
+  - ccm
+  - exposure: {auto: true}
+  - look
+  - orient
+  - crop
+  - resize
+  - gamma
+  - tone
+  - sharpen

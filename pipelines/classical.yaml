@@ -1,0 +1,21 @@
+# The finished photograph, by remosaic and a Bayer method.
+version: 1
+stages:
+  - cfa_detect
+  - black_level
+  - defects
+  - lens_shading
+  - block_gains
+  - white_balance
+  - demosaic: {method: remosaic, denoise: 0.8}
+  - highlights
+  - lens_profile
+  - ccm
+  - exposure: {auto: true}
+  - look
+  - orient
+  - crop
+  - resize
+  - gamma
+  - tone
+  - sharpen

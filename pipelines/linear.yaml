@@ -1,0 +1,17 @@
+# Scene-referred linear sRGB: `full` without the look. A neutral at the white level is 1.
+version: 1
+stages:
+  - cfa_detect
+  - black_level
+  - defects
+  - lens_shading
+  - block_gains
+  - white_balance
+  - demosaic: {method: unified, denoise: 1}
+  - highlights
+  - lens_profile
+  - ccm
+  - exposure
+  - orient
+  - crop
+  - resize

@@ -1,0 +1,10 @@
+# A Bayer DNG that other converters open. Without `mosaic`, it is a LinearRaw DNG.
+version: 1
+stages:
+  - cfa_detect
+  - black_level
+  - defects
+  - lens_shading
+  - block_gains
+  - demosaic: {method: unified, denoise: 0}
+  - mosaic

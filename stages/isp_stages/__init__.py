@@ -1,0 +1,1 @@
+"""The built-in stages. Each registers through an entry point, as another package's would."""

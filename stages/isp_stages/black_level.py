@@ -1,0 +1,33 @@
+from pydantic import PositiveFloat
+
+from isp.camera import Black, with_levels
+from isp.fields import Periodic
+from isp.metadata import Domain, Levels, Metadata
+from isp.ops import Gain, Offset, Op
+from isp.stage import Stage
+
+
+class BlackLevel(Stage):
+    """Makes sensor codes linear, with black at 0 and white at 1. Noise below black stays negative."""
+
+    name = "black_level"
+    takes = (Domain.CODES,)
+    gives = Domain.MOSAIC
+
+    black: Black | None = None
+    """In codes: one value, R, G and B, four blocks, or rows of a tile. Default: the file's."""
+    white: PositiveFloat | None = None
+    """In codes. Default: the file's."""
+
+    def ops(self, meta: Metadata) -> list[Op]:
+        levels = with_levels(meta, self.black, self.white)
+        return [
+            *levels.before,
+            Offset(Periodic(levels.black.astype("float32")), subtract=True),
+            *([Offset(levels.black_lines, subtract=True)] if levels.black_lines else []),
+            Gain(Periodic.of_colours(1 / levels.span, None)),
+            *levels.after,
+        ]
+
+    def after(self, meta: Metadata) -> Metadata:
+        return meta.but(levels=Levels())

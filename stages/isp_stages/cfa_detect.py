@@ -1,0 +1,62 @@
+from typing import Annotated, Literal
+
+import numpy as np
+
+from isp.cfa import CFA
+from isp.detection import Carriers, detect_cfa
+from isp.documents import AnyCase
+from isp.errors import InputError
+from isp.frame import Frame
+from isp.metadata import Domain, Metadata
+from isp.stage import Stage
+
+# To overrule a tag, a pattern must be this certain, and this strong beside the white level.
+CONFIDENCE, CONTRAST = 0.9, 0.0005
+
+
+class CfaDetect(Stage):
+    """Checks the CFA against the pixels. The user's word beats theirs, and theirs the tag's."""
+
+    name = "cfa_detect"
+    takes = (Domain.CODES, Domain.MOSAIC)
+
+    method: Annotated[Literal["carriers", "signature"], AnyCase] = "carriers"
+    """`signature` is the published method, for comparison. It finds no block offset."""
+
+    def settle(self, frame: Frame) -> Metadata:
+        meta = frame.meta
+        if meta.cfa is None or meta.cfa.name is None:
+            return meta
+        mosaic = np.asarray(frame)
+        found = detect_cfa(mosaic, self.method)
+        # In the dark, unequal black levels are a pattern too.
+        floor = CONTRAST * meta.levels.span.max() + np.ptp(meta.levels.black)
+        if found is None or found.confidence < CONFIDENCE or found.contrast < floor:
+            return meta
+        choices = _as_tagged(found.cfa, meta.cfa)
+        if self.method == "carriers":
+            # Red and blue may be swapped, but the greens must lie where the pixels have them.
+            twins = [cfa for cfa in choices if ((cfa.tile == 1) == (found.cfa.tile == 1)).all()]
+            choices = twins or [cfa for cfa in choices if Carriers(mosaic).fit(cfa) > 0.6]
+        cfa = choices[0] if choices else None
+        if cfa == meta.cfa:
+            return meta
+        seen = f"the pixels show {(cfa or found.cfa).name} ({found.confidence:.0%} certain)"
+        if meta.cfa_source == "user":
+            return meta.noting(
+                f"{seen}, {'not' if cfa else 'in another order than'} the {meta.cfa} given"
+            )
+        if cfa is None:
+            raise InputError(f"{seen}, but not in the order of the tag, {meta.cfa}: give --cfa")
+        return meta.retagged(cfa, "pixels").noting(f"tagged {meta.cfa}, but {seen}")
+
+
+def _as_tagged(found: CFA, tagged: CFA) -> list[CFA]:
+    """The ways to give the found pattern the tag's colour order."""
+    if (found.name, found.offset) == (tagged.name, tagged.offset):
+        return [tagged]
+    if not found.block or not tagged.order:
+        return []
+    # The order may start at the first block, or at the first whole one.
+    whole = CFA.blocks(found.block, tagged.order).shifted(-found.offset[0], -found.offset[1])
+    return [CFA.blocks(found.block, tagged.order, found.offset), whole]

@@ -1,0 +1,37 @@
+from pydantic import NonNegativeInt, PositiveInt
+
+from isp.errors import SettingsError
+from isp.metadata import Metadata
+from isp.ops import Op
+from isp.ops.geometry import Window
+from isp.region import Region
+from isp.stage import RGB, Stage
+
+
+class Crop(Stage):
+    """Cuts to the file's DefaultCrop, and within that to `box`. Only those pixels are computed."""
+
+    name = "crop"
+    takes = RGB
+    reverses = "lossily"
+
+    box: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None
+    """Left, top, width and height, in pixels."""
+
+    def ops(self, meta: Metadata) -> list[Op]:
+        kept = self._kept(meta)
+        return [Window(kept)] if kept.shape != meta.shape else []
+
+    def after(self, meta: Metadata) -> Metadata:
+        return meta.moved(self._kept(meta).shape) if self.ops(meta) else meta.but(crop=None)
+
+    def _kept(self, meta: Metadata) -> Region:
+        whole = meta.crop or Region.whole(meta.shape)
+        if self.box is None:
+            return whole
+        left, top, width, height = self.box
+        kept = Region(top, left, top + height, left + width).moved(whole.top, whole.left)
+        if kept.overlap(whole) != kept:
+            size = "{1}x{0}".format(*whole.shape)
+            raise SettingsError(f"crop.box {list(self.box)} reaches outside the picture of {size}")
+        return kept

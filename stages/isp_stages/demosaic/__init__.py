@@ -1,0 +1,1 @@
+"""The demosaic stage, its methods, and their weights."""

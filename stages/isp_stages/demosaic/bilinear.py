@@ -1,0 +1,32 @@
+"""The reference that every other method should beat."""
+
+import numpy as np
+
+from isp import arrays
+from isp.arrays import Array
+from isp.cfa import CFA
+from isp.ops import Neighbourhood, Op
+from isp.region import Grid
+from isp_stages.demosaic.job import Job
+
+
+def bilinear(job: Job) -> list[Op]:
+    """Interpolates each colour from its own samples alone."""
+    return [Bilinear(job.cfa)]
+
+
+class Bilinear(Neighbourhood):
+    def __init__(self, cfa: CFA) -> None:
+        self.cfa, self.masks = cfa, cfa.masks
+        self.margin = cfa.block or max(cfa.period) - 1
+        self.tent = self.margin + 1 - abs(np.arange(-self.margin, self.margin + 1))
+
+    def filter(self, pixels: Array, grid: Grid) -> Array:
+        masks = arrays.like(grid.repeat(self.masks), pixels)
+        measured = arrays.spread(pixels) * masks
+        return measured + (1 - masks) * between(measured, masks, self.tent)
+
+
+def between(values: Array, mask: Array, taps: np.ndarray) -> Array:
+    """The weighted mean of the values under the mask. Elsewhere `values` must be zero."""
+    return arrays.blur(values, taps) / arrays.blur(mask, taps).clip(1e-12)

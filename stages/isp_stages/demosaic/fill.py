@@ -1,0 +1,53 @@
+"""Fills in missing samples of a mosaic from the samples around them."""
+
+from functools import cache
+
+import numpy as np
+
+from isp import arrays
+from isp.arrays import Array, Floats
+from isp.cfa import CFA
+from isp.fields import Field
+from isp.ops import Neighbourhood
+from isp.region import Grid
+from isp_stages.demosaic import kriging
+
+RADIUS = 3
+_WINDOW = np.indices((2 * RADIUS + 1,) * 2).reshape(2, -1) - RADIUS
+DOWN, ACROSS = _WINDOW[:, _WINDOW.any(0)]
+
+
+class Fill(Neighbourhood):
+    """First from the same colour alone, then by a least-squares filter over all three."""
+
+    margin = 2 * RADIUS
+
+    def __init__(self, cfa: CFA, missing: Field) -> None:
+        self.cfa, self.missing, self.step = cfa, missing, cfa.period
+        self._rough, self._fine = _weights(cfa)
+
+    def filter(self, pixels: Array, grid: Grid) -> Array:
+        missing = np.broadcast_to(self.missing.at(grid) > 0, pixels.shape[-3:])[..., 0]
+        y, x = np.nonzero(missing[RADIUS:-RADIUS, RADIUS:-RADIUS])
+        y, x = y + RADIUS, x + RADIUS
+        site = (y - self.margin) % self.step[0], (x - self.margin) % self.step[1]
+        rows, columns = y[:, None] + DOWN, x[:, None] + ACROSS
+        rough = self._rough[site] * ~missing[rows, columns] + 1e-30
+        filled = pixels + 0
+        for weights in rough / rough.sum(1, keepdims=True), self._fine[site]:
+            filled[..., y, x, 0] = (
+                filled[..., rows, columns, 0] * arrays.like(weights, pixels)
+            ).sum(-1)
+        return filled
+
+
+@cache
+def _weights(cfa: CFA) -> tuple[Floats, Floats]:
+    """Of each neighbour, for each site of the tile: the rough weights and the fine ones."""
+    rough, fine = [], []
+    for y, x in np.ndindex(cfa.period):
+        window = kriging.samples(cfa, *(range(i - RADIUS, i + RADIUS + 1) for i in (y, x)))
+        centre, around = window[~_WINDOW.any(0)], window[_WINDOW.any(0)]
+        rough.append(np.where(around[:, 2] == centre[0, 2], 1, 1e-9) / (DOWN**2 + ACROSS**2) ** 2)
+        fine.append(kriging.solve(around, centre)[0])
+    return np.reshape(rough, (*cfa.period, -1)), np.reshape(fine, (*cfa.period, -1))

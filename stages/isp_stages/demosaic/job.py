@@ -1,0 +1,52 @@
+"""What a demosaic method is given.
+
+A method is a function from a `Job` to a list of ops that turn its mosaic into RGB. It registers
+under the entry point group `isp.methods`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from isp.arrays import Array, like, namespace
+from isp.cfa import CFA
+from isp.metadata import Metadata
+from isp.ops import Op
+from isp.region import Grid
+from isp_stages.compander import Compander
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A white-balanced mosaic, companded or in sRGB, whose missing samples are roughly filled."""
+
+    cfa: CFA
+    meta: Metadata
+    """Its `noise` is what to remove: None where denoising is off."""
+    compander: Compander | None
+    """None where the values came encoded."""
+    model: str | None = None
+    bayer: str = "directional"
+
+    def deviation(self, pixels: Array, grid: Grid) -> Array:
+        """The standard deviation of each sample's noise, in the values as they are given."""
+        xp = namespace(pixels)
+        if self.meta.noise is None:
+            return xp.zeros_like(pixels)
+        if self.compander is None:
+            return xp.sqrt(self.meta.variance(pixels, grid))
+        return self.compander.deviation(pixels, grid, self.meta)
+
+    def keep_measured(self, rgb: Array, mosaic: Array, grid: Grid) -> Array:
+        """`rgb` with the measured samples in place of their estimates."""
+        measured = grid.repeat(self.cfa.masks)
+        if self.meta.missing:
+            measured = measured * (self.meta.missing.at(grid) == 0)
+        return namespace(rgb).where(like(measured, rgb) > 0, mosaic, rgb)
+
+
+class Denoising(Op):
+    """An op that removes the job's noise itself. After any other, the classical denoiser runs."""
+
+
+Method: TypeAlias = Callable[[Job], list[Op]]

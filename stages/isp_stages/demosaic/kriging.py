@@ -1,0 +1,61 @@
+"""Least-squares filters for any CFA, solved from how colours covary in photographs."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from isp.arrays import Floats, Indices
+from isp.cfa import CFA
+from isp.errors import UnavailableError
+
+WEIGHTS = Path(__file__).parent / "weights"
+COVARIANCE = WEIGHTS / "covariance.safetensors"
+
+
+@cache
+def covariance() -> Floats:
+    """Indexed by row distance, column distance, and the two colours."""
+    try:
+        return load_file(COVARIANCE)["covariance"]
+    except FileNotFoundError:
+        raise UnavailableError(f"{COVARIANCE.name} is missing: install isp again") from None
+
+
+def solve(known: Indices, wanted: Indices) -> Floats:
+    """Weights, (wanted, known), that best predict samples. Each is given as (row, column, colour).
+
+    The weights of the wanted colour sum to 1 and the others' to 0, so flat colours are exact.
+    """
+    table = covariance()
+
+    def between(a: Indices, b: Indices) -> Floats:
+        down, across = (abs(a[:, None, i] - b[:, i]).clip(0, len(table) - 1) for i in (0, 1))
+        return table[down, across, a[:, None, 2], b[:, 2]]
+
+    present = np.unique(known[:, 2])
+    sums = (known[:, 2:] == present).astype(float)
+    system = np.block([[between(known, known), sums], [sums.T, np.zeros((len(present),) * 2)]])
+    targets = np.vstack([between(known, wanted), present[:, None] == wanted[:, 2]])
+    return np.linalg.solve(system, targets)[: len(known)].T.astype(np.float32)
+
+
+def samples(cfa: CFA, rows: range, columns: range) -> Indices:
+    """The (row, column, colour) of each site of a window, row by row."""
+    y, x = (axis.ravel() for axis in np.meshgrid(rows, columns, indexing="ij"))
+    return np.stack([y, x, cfa.tile[y % cfa.period[0], x % cfa.period[1]]], 1)
+
+
+@cache
+def cell_filters(cfa: CFA, cell: int, margin: int) -> Floats:
+    """For a square of whole periods: (row, column, colour, window row, window column)."""
+    window = range(-margin, cell + margin)
+    wanted = np.indices((cell, cell, 3)).reshape(3, -1).T
+    weights = solve(samples(cfa, window, window), wanted)
+    return weights.reshape(cell, cell, 3, len(window), len(window))
+
+
+def margin_for(cfa: CFA) -> int:
+    """How far a filter must reach: wider gains less than 0.05 dB."""
+    return 3 + (cfa.block or min(max(cfa.period) // 2, 4))

@@ -1,0 +1,50 @@
+"""The classical route: estimate what a Bayer sensor would have measured, then demosaic that."""
+
+from dataclasses import replace
+
+from isp.arrays import Array
+from isp.cfa import CFA
+from isp.errors import SettingsError
+from isp.ops import Neighbourhood, Op, Sample
+from isp.region import Grid, Region
+from isp.registry import METHODS
+from isp_stages.demosaic.directional import Directional
+from isp_stages.demosaic.job import Job
+from isp_stages.demosaic.lmmse import Lmmse
+
+
+def remosaic(job: Job) -> list[Op]:
+    """Remosaics to Bayer, then runs the method that `bayer` names."""
+    if job.bayer == "remosaic":
+        raise SettingsError("demosaic.bayer names the method that follows remosaic, not remosaic")
+    method, bayer = METHODS.load(job.bayer), job.cfa.nearest_bayer()
+    if job.cfa == bayer:
+        return list(method(job))
+    shaded = tuple(mesh.on_sites(bayer) for mesh in job.meta.as_rgb().shaded)
+    meta = job.meta.but(cfa=bayer, missing=None, shaded=shaded)
+    return [Remosaic(job.cfa, bayer), *method(replace(job, cfa=bayer, meta=meta))]
+
+
+class Remosaic(Op):
+    """The mean of the directional and the least-squares estimates, which err in different places.
+
+    Both keep a site's own sample, so sites whose colour already agrees pass through.
+    """
+
+    def __init__(self, cfa: CFA, bayer: CFA) -> None:
+        linear = Lmmse(cfa)
+        self.estimates: list[Neighbourhood] = [linear, Directional(cfa)] if cfa.block else [linear]
+        self.cfa, self.sample = cfa, Sample(bayer)
+        self.margin = max(estimate.margin for estimate in self.estimates)
+
+    def source(self, region: Region) -> Region:
+        return region.aligned(self.estimates[0].step).grown(self.margin)
+
+    def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
+        held, rgb = self.source(region), 0
+        for estimate in self.estimates:
+            part = estimate.source(region)
+            top, left, bottom, right = part.moved(-held.top, -held.left)
+            at = Grid(grid.rows[top:bottom], grid.columns[left:right])
+            rgb = rgb + estimate.apply(part.cut(pixels, held), at, region)
+        return self.sample.map(rgb, region.grid) / len(self.estimates)

@@ -1,0 +1,61 @@
+"""The shape of a network, and what follows from it without building one."""
+
+from math import lcm
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from isp.cfa import CFA
+from isp.documents import Settings
+from isp_stages.demosaic import kriging
+
+
+class Architecture(Settings):
+    """A U-Net. Each list has one entry for each level, from the finest."""
+
+    kind: Literal["compact", "paper"] = "compact"
+    widths: list[PositiveInt] = Field([32, 48], min_length=1, max_length=5)
+    blocks_down: list[NonNegativeInt] = [1, 2]
+    blocks_up: list[NonNegativeInt] = [2, 0]
+    context: PositiveInt = 16
+    """Channels of the branch that turns local colour and noise into gains."""
+
+    @model_validator(mode="after")
+    def _one_entry_a_level(self) -> Self:
+        if not len(self.widths) == len(self.blocks_down) == len(self.blocks_up):
+            raise ValueError("widths, blocks_down and blocks_up must be equally long")
+        return self
+
+    def step(self, cfa: CFA) -> int:
+        """The sides of the output are multiples of this, from the CFA's origin."""
+        return lcm(cell(cfa), 2 ** (len(self.widths) - (self.kind == "paper")))
+
+    def rim(self, cfa: CFA) -> int:
+        """How much larger than the output the input is, on each side."""
+        return kriging.margin_for(cfa) if self.kind == "compact" else 0
+
+    def halo(self) -> int:
+        """How far into the output the zero padding of the convolutions reaches."""
+        levels = list(enumerate(zip(self.blocks_down, self.blocks_up)))
+        if self.kind == "paper":
+            return 12 + sum(2**level * (4 * down + 5 * up + 1) for level, (down, up) in levels)
+        reach = 1
+        for level, (down, _) in levels:
+            reach = (-(-reach // 2) if level else reach) + down
+        for level, (_, up) in levels[::-1]:
+            reach = 2 * (reach + up)
+        return reach + 2
+
+
+def cell(cfa: CFA) -> int:
+    """The side of the least even square of whole periods."""
+    return lcm(2, *cfa.period)
+
+
+def standard(cfa: CFA) -> CFA:
+    """The phase of a pattern in which its encoder is trained."""
+    return CFA.parse(cfa.name) if cfa.name else cfa
+
+
+def encoder_name(cfa: CFA) -> str:
+    return cfa.name or "_".join(cfa.rows)

@@ -1,0 +1,23 @@
+"""What the network is fed and what is made of its answer, alike in training and in use."""
+
+from isp import arrays
+from isp.arrays import Array
+from isp.region import Grid
+from isp_stages.demosaic.job import Job
+
+# sRGB values are moved below zero, where companded ones never lie, so the network can tell them apart.
+SRGB_SHIFT = -1.0
+# No deviation is negative, so one plane can tell of noise and of missing samples.
+MISSING = -0.1
+
+
+def inputs(job: Job, mosaic: Array, grid: Grid) -> tuple[Array, Array]:
+    """The signal, and each sample's doubt."""
+    doubt = job.deviation(mosaic, grid)
+    if job.meta.missing:
+        doubt = doubt + arrays.like(job.meta.missing.at(grid), doubt) * (MISSING - doubt)
+    return (mosaic if job.compander else mosaic + SRGB_SHIFT), doubt
+
+
+def output(job: Job, rgb: Array) -> Array:
+    return rgb if job.compander else rgb - SRGB_SHIFT

@@ -1,0 +1,54 @@
+"""Runs a weights file's graph on ONNX Runtime."""
+
+from functools import cache, lru_cache
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from isp.errors import InputError, UnavailableError
+from isp_stages.demosaic.unified.weights import DIMENSIONS, Weights
+
+_building = Lock()
+
+
+@cache
+def library() -> Any:
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise UnavailableError(f"ONNX Runtime cannot be loaded ({error})") from error
+    onnxruntime.disable_telemetry_events()
+    # One pool of memory for all sessions, where each would otherwise keep its own.
+    arena = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = onnxruntime.OrtMemoryInfo("Cpu", arena, 0, onnxruntime.OrtMemType.DEFAULT)
+    onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
+    return onnxruntime
+
+
+def run(weights: Weights, encoder: str, signal: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """Planes of RGB, from inputs shaped (1, 1, rows, columns). Threads may call it at once."""
+    with _building:
+        session = _session(weights, encoder, (*signal.shape[2:], *doubt.shape[2:]))
+    feeds = {"signal": np.ascontiguousarray(signal), "doubt": np.ascontiguousarray(doubt)}
+    return np.asarray(session.run(None, feeds)[0])
+
+
+@lru_cache(32)
+def _session(weights: Weights, encoder: str, sizes: tuple[int, ...]) -> Any:
+    ort = library()
+    options = ort.SessionOptions()
+    # The executor runs a tile on each core, which is faster than all cores on one tile.
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.enable_mem_pattern = False
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    # Only with fixed sizes does the runtime keep its fast memory layout from layer to layer.
+    for name, size in zip(DIMENSIONS, sizes):
+        options.add_free_dimension_override_by_name(name, size)
+    tensors = weights.tensors_of(encoder)
+    values = [ort.OrtValue.ortvalue_from_numpy(tensor) for tensor in tensors.values()]
+    options.add_external_initializers(list(tensors), values)
+    try:
+        return ort.InferenceSession(weights.graphs[encoder], options, ["CPUExecutionProvider"])
+    except Exception as error:  # the runtime's exceptions share no other base
+        raise InputError(f"the model {weights.name} cannot be run: {error}") from error

@@ -1,0 +1,79 @@
+"""The weights file: safetensors, so that loading it runs no code.
+
+It holds each tensor once, under torch's name, and for each CFA an ONNX graph without weights.
+Its header says which architecture and CFAs these are.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+
+from isp.cfa import CFA
+from isp.documents import CFASpec, Settings, Version
+from isp.errors import InputError, UnavailableError
+from isp_stages.demosaic.kriging import WEIGHTS
+from isp_stages.demosaic.unified.architecture import Architecture, encoder_name, standard
+
+SHIPPED = ("base", "large")
+HEADER_KEY, GRAPHS = "isp", "graphs."
+DIMENSIONS = ("signal_rows", "signal_columns", "rows", "columns")
+
+
+class Header(Settings):
+    version: Version = 1
+    architecture: Architecture
+    cfas: list[CFASpec]
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    name: str
+    header: Header
+    tensors: dict[str, np.ndarray]
+    graphs: dict[str, bytes]
+
+    def encoder_for(self, cfa: CFA) -> tuple[str, tuple[int, int]]:
+        """The encoder of this pattern, and where in the pattern its own phase starts."""
+        for trained in map(CFA.parse, self.header.cfas):
+            for y, x in np.ndindex(cfa.period):
+                if cfa.shifted(y, x) == trained:
+                    return encoder_name(trained), (y, x)
+        raise UnavailableError(f"the model {self.name} has no encoder for {standard(cfa)}")
+
+    def tensors_of(self, encoder: str) -> dict[str, np.ndarray]:
+        """What one CFA's graph uses: its own tensors and the shared ones."""
+        return {
+            name: tensor
+            for name, tensor in self.tensors.items()
+            if not name.startswith("encoders.") or name.startswith(f"encoders.{encoder}.")
+        }
+
+
+def load(model: str) -> Weights:
+    """`base`, `large` or a path."""
+    path = WEIGHTS / f"{model.lower()}.safetensors" if model.lower() in SHIPPED else Path(model)
+    if not path.is_file():
+        hint = "" if model.lower() in SHIPPED else f"; give {', '.join(SHIPPED)} or a path"
+        raise UnavailableError(f"the weights of the model {model} are missing{hint}")
+    return _read(path.resolve(), model, path.stat().st_mtime_ns)
+
+
+@lru_cache(4)
+def _read(path: Path, name: str, modified: int) -> Weights:
+    try:
+        with safe_open(path, "np") as file:
+            header = Header.model_validate_json((file.metadata() or {}).get(HEADER_KEY, ""))
+            stored = {key: file.get_tensor(key) for key in file.offset_keys()}
+    except (SafetensorError, OSError, TypeError) as error:
+        raise InputError(f"{path}: not a weights file, or damaged ({error})") from error
+    except ValidationError as error:
+        raise InputError(f"{path}: not weights for this isp: {error.errors()[0]['msg']}") from error
+    graphs = {
+        k.removeprefix(GRAPHS): v.tobytes() for k, v in stored.items() if k.startswith(GRAPHS)
+    }
+    tensors = {k: v.astype(np.float32) for k, v in stored.items() if not k.startswith(GRAPHS)}
+    return Weights(name, header, tensors, graphs)

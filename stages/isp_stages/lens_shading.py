@@ -1,0 +1,24 @@
+from isp.camera import ShadingGrid, with_shading
+from isp.metadata import Domain, Metadata
+from isp.ops import Gain, Op
+from isp.stage import Stage
+
+
+class LensShading(Stage):
+    """Evens out the fall of brightness and the drift of colour towards the corners."""
+
+    name = "lens_shading"
+    takes = (Domain.MOSAIC,)
+
+    gains: ShadingGrid | None = None
+    """Rows of RGB gains from edge to edge. Default: the camera file's, else the DNG's GainMaps."""
+
+    def ops(self, meta: Metadata) -> list[Op]:
+        return [Gain(mesh) for mesh in self._with_own(meta).shading]
+
+    def after(self, meta: Metadata) -> Metadata:
+        meta = self._with_own(meta)
+        return meta.but(shading=(), shaded=meta.shaded + meta.shading)
+
+    def _with_own(self, meta: Metadata) -> Metadata:
+        return with_shading(meta, self.gains) if self.gains else meta

@@ -1,0 +1,54 @@
+from dataclasses import dataclass
+
+from pydantic import NonNegativeFloat, NonNegativeInt
+
+from isp import arrays
+from isp.arrays import Array
+from isp.metadata import Domain, Metadata, Noise
+from isp.ops import Op, PointOp
+from isp.region import Grid
+from isp.stage import Stage
+
+CELL = 128
+
+
+class SensorNoise(Stage):
+    """States the sensor's noise, which steers denoising. In reverse it adds that noise."""
+
+    name = "noise"
+    takes = (Domain.MOSAIC,)
+    reverses = "lossily"
+
+    shot: NonNegativeFloat | None = None
+    """Variance is `shot` x signal + `read`, with white at 1. Default: the camera's."""
+    read: NonNegativeFloat | None = None
+    """Default: the camera's."""
+    seed: NonNegativeInt = 0
+    """Of the noise that the reverse adds."""
+
+    def reverse_ops(self, meta: Metadata) -> list[Op]:
+        meta = self.after(meta)
+        return [AddNoise(meta, self.seed)] if meta.noise else []
+
+    def after(self, meta: Metadata) -> Metadata:
+        if self.shot is None and self.read is None:
+            return meta
+        own = meta.noise or Noise.of(0, 0)
+        shot = own.shot if self.shot is None else self.shot
+        return meta.but(noise=Noise.of(shot, own.read if self.read is None else self.read))
+
+
+@dataclass(eq=False)
+class AddNoise(PointOp):
+    meta: Metadata
+    seed: int
+
+    def map(self, pixels: Array, grid: Grid) -> Array:
+        # Each cell of the frame has its own seed, so that tiling changes nothing.
+        xp, (rows, columns) = arrays.namespace(pixels), grid
+        down, across = (range(line[0] // CELL, line[-1] // CELL + 1) for line in grid)
+        shape = (*pixels.shape[:-3], CELL, CELL, pixels.shape[-1])
+        cells = [[arrays.normal(pixels, (self.seed, y, x), shape) for x in across] for y in down]
+        drawn = xp.concatenate([xp.concatenate(row, axis=-2) for row in cells], axis=-3)
+        drawn = arrays.gather(drawn, rows - down[0] * CELL, columns - across[0] * CELL)
+        return pixels + drawn * self.meta.variance(pixels, grid) ** 0.5

@@ -1,0 +1,49 @@
+from pydantic import Field
+
+from isp.errors import SettingsError
+from isp.frame import MAX_PIXELS
+from isp.metadata import Metadata
+from isp.ops import Op
+from isp.ops.geometry import Scale
+from isp.region import Region, Shape
+from isp.stage import RGB, Stage
+
+
+class Resize(Stage):
+    """Makes the pixels square, then scales the picture, or fits it into a width and height."""
+
+    name = "resize"
+    takes = RGB
+    reverses = "lossily"
+
+    scale: float | None = Field(None, gt=0, le=16)
+    width: int | None = Field(None, gt=0)
+    height: int | None = Field(None, gt=0)
+
+    def ops(self, meta: Metadata) -> list[Op]:
+        shape = self._shape(meta)
+        return [Scale(meta.shape, shape)] if shape != meta.shape else []
+
+    def after(self, meta: Metadata) -> Metadata:
+        shape = self._shape(meta)
+        if shape == meta.shape:
+            return meta
+        crop = meta.crop and Region(
+            *(e * shape[i % 2] // meta.shape[i % 2] for i, e in enumerate(meta.crop))
+        )
+        return meta.moved(shape).but(crop=crop, pixel_aspect=1)
+
+    def _shape(self, meta: Metadata) -> Shape:
+        aspect = meta.pixel_aspect
+        height, width = meta.shape[0] / min(aspect, 1), meta.shape[1] * max(aspect, 1)
+        asked = [
+            self.scale,
+            self.width and self.width / width,
+            self.height and self.height / height,
+        ]
+        scale = min((each for each in asked if each), default=1)
+        if height * width * scale**2 > MAX_PIXELS:
+            raise SettingsError(
+                f"resize: the result would exceed the limit of {MAX_PIXELS:,} pixels"
+            )
+        return max(round(height * scale), 1), max(round(width * scale), 1)

@@ -1,0 +1,45 @@
+from math import ceil
+
+import cv2
+from pydantic import Field
+
+from isp import arrays, colour
+from isp.arrays import Array
+from isp.metadata import Domain, Metadata
+from isp.ops import Neighbourhood, Op
+from isp.region import Grid
+from isp.stage import Stage
+
+# No pixel changes by more, so that strong edges get no halo.
+LIMIT = 0.06
+
+
+class Sharpen(Stage):
+    """An unsharp mask on luma."""
+
+    name = "sharpen"
+    takes = (Domain.DISPLAY_RGB,)
+    reverses = "lossily"
+
+    amount: float = Field(0.7, ge=0, le=10)
+    radius: float = Field(0.8, gt=0, le=20)
+    """The Gaussian's deviation, in pixels."""
+    threshold: float = Field(0.004, ge=0, le=1)
+    """Detail weaker than this is taken for noise and left alone."""
+
+    def ops(self, meta: Metadata) -> list[Op]:
+        return [UnsharpMask(self)] if self.amount else []
+
+
+class UnsharpMask(Neighbourhood):
+    def __init__(self, stage: Sharpen) -> None:
+        self.stage, self.margin = stage, ceil(2.5 * stage.radius)
+        self.taps = cv2.getGaussianKernel(2 * self.margin + 1, stage.radius).ravel()
+
+    def filter(self, pixels: Array, grid: Grid) -> Array:
+        luma = arrays.mix(pixels, colour.LUMA * self.stage.amount)
+        detail, floor = (
+            luma - arrays.blur(luma, self.taps),
+            self.stage.threshold * self.stage.amount,
+        )
+        return pixels + arrays.spread((detail - detail.clip(-floor, floor)).clip(-LIMIT, LIMIT))

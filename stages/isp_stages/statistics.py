@@ -1,0 +1,27 @@
+"""What several stages measure on the proxy of a frame."""
+
+import numpy as np
+
+from isp.arrays import Floats
+from isp.cfa import CFA
+from isp.ops import Proxy
+from isp.plan import Plan
+from isp.region import Grid
+
+
+def averaged(proxy: Proxy, cfa: CFA) -> Proxy:
+    """Each period of a mosaic as one RGB pixel."""
+    (height, width), (rows, columns) = cfa.period, proxy.grid
+    cells = proxy.pixels.reshape(len(rows) // height, height, len(columns) // width, width)
+    rgb = np.tensordot(cells, cfa.masks / cfa.masks.sum((0, 1)), [(1, 3), (0, 1)])
+    return Proxy(rgb, Grid(rows[::height], columns[::width]))
+
+
+def sensor_colours(plan: Plan) -> Floats:
+    """Rows of RGB across the frame, as they were before any gain. None in a reverse run."""
+    proxy, meta = plan.proxy(), plan.meta
+    if proxy is None:
+        return np.zeros((0, 3))
+    proxy = Proxy(proxy.pixels / meta.gain.at(proxy.grid), proxy.grid)
+    pixels = (averaged(proxy, meta.cfa) if meta.cfa else proxy).pixels
+    return np.broadcast_to(pixels, (*pixels.shape[:2], 3)).reshape(-1, 3)

@@ -1,0 +1,1 @@
+"""Tools on top of the pipeline: training and the making of raws."""

@@ -1,0 +1,1 @@
+"""Training and exporting the unified network. Needs the `train` extra."""

@@ -1,0 +1,77 @@
+"""`isp train` and `isp export`. They import torch only when they run."""
+
+from enum import StrEnum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from isp.errors import UnavailableError
+
+
+class Precision(StrEnum):
+    FP32 = "fp32"
+    INT8 = "int8"
+
+
+def train(
+    recipe: Annotated[str, typer.Argument(help="A YAML file, or the name of a shipped recipe.")],
+    pictures: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="A folder to train on. Repeatable.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The weights to write.")
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="A model to go on from.")
+    ] = None,
+    camera: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Train for this camera.")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(help="Stop after this many steps.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="Stop after this much training.")] = None,
+    device: Annotated[str | None, typer.Option(help="Default: cuda if there is one.")] = None,
+) -> None:
+    """Train or fine-tune the network. Run it again to resume."""
+    _require_extra("train")
+    from isp_tuning.train.recipe import Recipe
+    from isp_tuning.train.session import run_recipe
+
+    given = {"pictures": pictures, "output": output, "start": start, "camera": camera}
+    bounds = {"steps": steps, "minutes": minutes} if steps or minutes else {}
+    run_recipe(Recipe.load(recipe, {k: v for k, v in given.items() if v} | bounds), device)
+
+
+def export(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")
+    ] = None,
+    model: Annotated[str, typer.Option(help="base, large or a path.")] = "base",
+    cfa: Annotated[str, typer.Option(metavar="SPEC")] = "quad",
+    tile: Annotated[int, typer.Option(min=1, max=8192, help="The side of the output.")] = 480,
+    precision: Precision = Precision.FP32,
+    pictures: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR", help="Pictures to calibrate int8 on. Default: rendered charts."
+        ),
+    ] = None,
+) -> None:
+    """Write the network for one CFA and tile size as a self-contained ONNX file."""
+    _require_extra("export")
+    from isp.cfa import CFA
+    from isp_tuning.train.export import export_onnx
+
+    pattern = CFA.parse(cfa)
+    path = output or Path(f"{Path(model).stem}_{pattern.name or 'custom'}_{tile}_{precision}.onnx")
+    facts = export_onnx(model, pattern, tile, path, precision is Precision.INT8, pictures or [])
+    print(path, *(f"\n  {key}: {value}" for key, value in facts.items()), sep="")
+
+
+def _require_extra(command: str) -> None:
+    if missing := [name for name in ("torch", "onnx", "onnxscript") if not find_spec(name)]:
+        raise UnavailableError(
+            f"isp {command} needs {' and '.join(missing)}: install the train extra, "
+            'as in pip install ".[train]"'
+        )

@@ -1,0 +1,193 @@
+"""The training loop."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from time import monotonic
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, distributed, nn
+
+from isp.camera import Camera, NoiseTerms
+from isp.cfa import CFA
+from isp.errors import SettingsError
+from isp.io.atomic import atomically
+from isp_stages.demosaic.unified.architecture import encoder_name, standard
+from isp_tuning.random_camera import draw_camera
+from isp_tuning.train import losses, models, pictures
+from isp_tuning.train.examples import Conditions, Examples, draw_missing
+from isp_tuning.train.recipe import Recipe
+
+WARM_UP_STEPS = 200
+CHECKPOINT_SECONDS = 120
+VALIDATION_SIZE = 192
+# Convolutions pad with zeros, which leaves the outermost pixels of a crop unlike any in use.
+EDGE = 3
+
+
+class Report(NamedTuple):
+    step: int
+    progress: float
+    validation: dict[str, list[float]] | None = None
+    """For each protocol, the mean PSNR of each CFA on the held-out pictures."""
+
+
+class Trainer:
+    """Under torchrun, each process draws its own batches and the gradients are averaged."""
+
+    def __init__(self, recipe: Recipe, device: torch.device) -> None:
+        self.recipe, self.device = recipe, device
+        self.rank, self.processes = int(os.getenv("RANK", "0")), int(os.getenv("WORLD_SIZE", "1"))
+        self.cfas = [standard(CFA.parse(spec)) for spec in recipe.cfas]
+        self.camera = Camera.load(recipe.camera) if recipe.camera else Camera()
+        torch.manual_seed(recipe.seed)
+        self.model = (
+            models.load(recipe.start) if recipe.start else models.Model(recipe.architecture)
+        )
+        for cfa in self.cfas:
+            self.model.add_encoder(cfa)
+            step, largest = self.model.shape.step(cfa), pictures.TILE - 24
+            if recipe.crop % step or recipe.crop > largest:
+                raise SettingsError(f"crop: {cfa} needs a multiple of {step}, up to {largest}")
+        self.network = self.model.network.to(device).train()
+        self.optimisers = self._optimisers()
+        tiles, held_out = pictures.load(recipe.pictures, recipe.held_out)
+        self.crops = pictures.Crops(tiles, recipe.mix, device)
+        self.held_out = torch.from_numpy(held_out[:64]).to(device)
+        self.bfloat16 = _has_bfloat16(device)
+        self.step, self.seconds = 0, 0.0
+        self.checkpoint = recipe.output.with_suffix(".checkpoint")
+
+    def run(self) -> Iterator[Report]:
+        """Trains to the recipe's bound, from the checkpoint if there is one."""
+        self._resume()
+        started, saved = monotonic() - self.seconds, self.seconds
+        while (progress := self._agreed(self.recipe.progress(self.step, self.seconds))) < 1:
+            self._learn(progress)
+            self.step, self.seconds = self.step + 1, monotonic() - started
+            due = self.step % self.recipe.validate_every == 0
+            if due or self.seconds - saved > CHECKPOINT_SECONDS:
+                saved = self.seconds
+                self.save_checkpoint()
+            yield Report(self.step, progress, self.validate() if due else None)
+        self.save_checkpoint()
+        yield Report(self.step, 1, self.validate())
+
+    @torch.no_grad()
+    def validate(self) -> dict[str, list[float]]:
+        noisy = draw_camera(np.random.default_rng(0), (1e-3, 1e-3))
+        noisy = noisy.model_copy(update={"noise": NoiseTerms(shot=1e-3, read=4e-6)})
+        clean = noisy.model_copy(update={"noise": None})
+        scores: dict[str, list[float]] = {}
+        for name, camera in ("srgb", None), ("raw", clean), ("noisy", noisy):
+            for cfa in self.cfas:
+                rim, step = self.model.shape.rim(cfa), self.model.shape.step(cfa)
+                size = VALIDATION_SIZE // step * step + 2 * rim
+                errors = []
+                for crops in (self.held_out[:, :size, :size] / 255).split(4):
+                    shown, truth = self._answer(
+                        cfa, [Examples(crops, cfa, rim, Conditions(camera))]
+                    )
+                    errors.append(losses.log_mse(shown, truth))
+                scores.setdefault(name, []).append(
+                    float(-10 / np.log(10) * torch.cat(errors).mean())
+                )
+        return scores
+
+    def save_checkpoint(self) -> None:
+        if self.rank == 0:
+            state = {
+                "recipe": self._identity(),
+                "step": self.step,
+                "seconds": self.seconds,
+                "network": self.network.state_dict(),
+                "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+            }
+            with atomically(self.checkpoint) as partial:
+                torch.save(state, partial)
+
+    def _resume(self) -> None:
+        if not self.checkpoint.exists():
+            return
+        state = torch.load(self.checkpoint, self.device, weights_only=True)
+        if changed := [k for k, v in self._identity().items() if state["recipe"].get(k) != v]:
+            raise SettingsError(
+                f"{self.checkpoint} is from a run with another {changed[0]}: "
+                "delete it, or choose another output"
+            )
+        self.step, self.seconds = state["step"], state["seconds"]
+        self.network.load_state_dict(state["network"])
+        for optimiser, own in zip(self.optimisers, state["optimisers"]):
+            optimiser.load_state_dict(own)
+
+    def _identity(self) -> dict[str, Any]:
+        """What a resumed run may not change."""
+        fixed = {"start", "architecture", "cfas", "train", "optimiser", "held_out", "seed"}
+        return self.recipe.model_dump(mode="json", include=fixed)
+
+    def _learn(self, progress: float) -> None:
+        recipe = self.recipe
+        # Seeded by the step, so that a resumed run draws what an unbroken one would.
+        rng = np.random.default_rng([recipe.seed, self.step, self.rank])
+        cfa = self.cfas[self.step % len(self.cfas)]
+        rim = self.model.shape.rim(cfa)
+        crops = self.crops.draw(rng, recipe.batch, recipe.crop + 2 * rim)
+        plain = int(recipe.batch * recipe.mix.srgb + rng.random())
+        groups = []
+        for part, raw in (crops[:plain], False), (crops[plain:], True):
+            if len(part):
+                how = Conditions.draw(rng, recipe.mix, cfa, self.camera) if raw else Conditions()
+                missing = draw_missing(rng, recipe.mix, cfa, rim, part.shape[1], self.camera)
+                groups.append(Examples(part, cfa, rim, replace(how, missing=missing)))
+        self.network.zero_grad()
+        losses.BY_NAME[recipe.loss](*self._answer(cfa, groups)).mean().backward()
+        learning = [p for p in self.network.parameters() if p.grad is not None]
+        if self.processes > 1:
+            for parameter in learning:
+                distributed.all_reduce(parameter.grad)
+                parameter.grad /= self.processes
+        nn.utils.clip_grad_norm_(learning, 10, foreach=True)
+        warm_up = min(WARM_UP_STEPS, (recipe.steps or 10**9) / 10)
+        rate = min(1, (self.step + 1) / warm_up, (1 - progress) / max(recipe.decay, 1e-9))
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
+            optimiser.step()
+
+    def _answer(self, cfa: CFA, groups: list[Examples]) -> tuple[Tensor, Tensor]:
+        signal, doubt = torch.cat([g.signal for g in groups]), torch.cat([g.doubt for g in groups])
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+            answers = self.network(signal, doubt, encoder_name(cfa)).float()
+        parts = answers.split([len(group.signal) for group in groups])
+        shown = torch.cat([group.shown(part) for group, part in zip(groups, parts)])
+        inside = np.s_[:, EDGE:-EDGE, EDGE:-EDGE]
+        return shown[inside], torch.cat([group.truth for group in groups])[inside]
+
+    def _optimisers(self) -> list[torch.optim.Optimizer]:
+        recipe = self.recipe
+        core, rest = [], []
+        for name, parameter in self.network.named_parameters():
+            parameter.requires_grad_(recipe.train == "all" or name.startswith("encoders."))
+            if parameter.requires_grad:
+                matrix = name.startswith("core.") and parameter.ndim == 2
+                (core if matrix and recipe.optimiser == "muon" else rest).append(parameter)
+        adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0, fused=True)
+        if not core:
+            return [adam]
+        decay = recipe.weight_decay
+        return [adam, torch.optim.Muon(core, weight_decay=decay, adjust_lr_fn="match_rms_adamw")]
+
+    def _agreed(self, progress: float) -> float:
+        """The first process's progress: clocks differ, and all must stop at the same step."""
+        if self.processes == 1:
+            return progress
+        shared = torch.tensor(progress, dtype=torch.float64, device=self.device)
+        distributed.broadcast(shared, 0)
+        return float(shared)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
