@@ -6,7 +6,8 @@ whoever passes a tensor has imported it already.
 
 import sys
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from functools import reduce
+from typing import Any, Final, Literal, TypeAlias
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ Array: TypeAlias = Any
 """A NumPy array or a torch tensor."""
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.integer[Any]]
+EXTREMES: Final = ("minimum", "maximum")
 
 
 def namespace(pixels: Array) -> Any:
@@ -136,6 +138,11 @@ def look_up(table: Array, position: Array) -> Array:
         return values.take(whole) + slopes.take(whole) * (position - np.floor(position))
     whole = position.long()
     return values[whole] + values.diff(append=values[-1:])[whole] * (position - whole)
+
+
+def across_channels(pick: Literal["minimum", "maximum"], pixels: Array) -> Array:
+    """The least or the greatest channel of each pixel."""
+    return reduce(getattr(namespace(pixels), pick), channels(pixels))
 
 
 def spread(plane: Array) -> Array:

@@ -95,18 +95,18 @@ class Camera(Settings):
     missing: list[Place] = []
     block_gains: GainTile | None = None
     shading: ShadingGrid | None = None
-    orientation: int | None = Field(None, ge=1, le=8)
+    orientation: int | None = Field(default=None, ge=1, le=8)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Camera":
         document = Document.load(Path(path))
         return document.validate(cls, document.content or {})
 
-    def metadata(self, shape: Shape = (1, 1)) -> Metadata:
+    def metadata(self, cfa: str | CFA | None = None, shape: Shape = (1, 1)) -> Metadata:
         """A raw frame of this camera, as `Pipeline.reverse` wants it described."""
         white = np.array([2.0**self.layout.bits - 1 if self.layout else 1])
         blank = Metadata(Domain.CODES, shape, cfa=CFA.parse("bayer"), levels=Levels(white=white))
-        return self.override(with_cfa(blank, self.cfa))
+        return self.override(with_cfa(with_cfa(blank, self.cfa), cfa))
 
     def override(self, meta: Metadata) -> Metadata:
         """`meta`, whose CFA is settled, with this file's other values in place of its own."""

@@ -32,14 +32,15 @@ def xyz_from_xy(xy: ArrayLike) -> Floats:
 
 def adaptation(white: Floats, to: Floats) -> Floats:
     """The Bradford matrix that takes XYZ seen under one white (XYZ) to another."""
-    return np.linalg.inv(BRADFORD) @ np.diag((BRADFORD @ to) / (BRADFORD @ white)) @ BRADFORD
+    return np.linalg.solve(BRADFORD, np.diag((BRADFORD @ to) / (BRADFORD @ white)) @ BRADFORD)
 
 
 def xyz_from(space: Space, white: ArrayLike = D50) -> Floats:
     """The matrix from a linear RGB space to XYZ, adapted to the `white` chromaticity."""
     own = xyz_from_xy(D50 if space == "prophoto" else D65)
     primaries = np.array([xyz_from_xy(xy) for xy in PRIMARIES[space]]).T
-    return adaptation(own, xyz_from_xy(white)) @ (primaries * np.linalg.solve(primaries, own))
+    scaled = primaries * np.linalg.solve(primaries, own)
+    return np.asarray(adaptation(own, xyz_from_xy(white)) @ scaled)
 
 
 def conversion(space: Space, to: Space) -> Floats:

@@ -140,7 +140,7 @@ def _windows(mosaic: np.ndarray) -> Floats:
         starts = (centres - side / 2).astype(int) // PERIOD * PERIOD
         spans.append([slice(start, start + side) for start in starts])
     windows = np.array([mosaic[y, x] for y in spans[0] for x in spans[1]], float)
-    return np.nan_to_num(windows, posinf=0, neginf=0)
+    return np.asarray(np.nan_to_num(windows, posinf=0, neginf=0))
 
 
 def _spectra(patterns: list[CFA]) -> Planes:

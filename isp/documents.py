@@ -1,11 +1,13 @@
 """Reads the YAML that users write, and says on which line it is wrong."""
 
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from isp.cfa import CFA
 from isp.errors import SettingsError, unknown
@@ -88,6 +90,21 @@ class Document:
             name = ".".join(map(str, [label, *keys] if label else keys))
             message = f"{name}: {message}" if name else message
             raise self.error([*place, *first["loc"]], message) from None
+
+
+def shipped_folder(package: Path, name: str) -> Path:
+    """A folder of YAML files: inside the package in a wheel, beside it in a checkout."""
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def locate(source: str | PathLike[str], kind: str, shipped: Path) -> Path:
+    """The file that a path or a shipped name stands for."""
+    path, names = Path(source), [path.stem for path in shipped.glob("*.yaml")]
+    if str(source).lower() in names and not path.is_file():
+        return shipped / f"{str(source).lower()}.yaml"
+    if not path.exists() and not path.suffix:
+        raise SettingsError(unknown(kind, source, names))
+    return path
 
 
 def parse(text: bytes | str, origin: str) -> Any:

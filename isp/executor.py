@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 from math import prod
+from threading import Lock
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -47,20 +48,22 @@ class Executor:
         tiles = list(region.tiles(self._tile_shape(region.shape, tile)))
         if len(tiles) == 1 or not isinstance(self.pixels, np.ndarray):
             return self.read(region)
-        # The smallest tile tells the result's type, and loads what the ops load lazily.
-        corner = self.read(tiles[-1])
-        result = np.empty((*region.shape, corner.shape[-1]), corner.dtype)
-        tiles.pop().cut(result, region)[:] = corner
+        result: list[Array] = []
+        allocating = Lock()
 
         def fill(part: Region) -> None:
-            part.cut(result, region)[:] = self.read(part)
+            pixels = self.read(part)
+            with allocating:  # only a first tile tells the result's type
+                if not result:
+                    result.append(np.empty((*region.shape, pixels.shape[-1]), pixels.dtype))
+            part.cut(result[0], region)[:] = pixels
 
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads or cores()) as pool:
             try:
                 list(pool.map(fill, tiles))
             finally:
                 pool.shutdown(cancel_futures=True)
-        return result
+        return result[0]
 
     def _tile_shape(self, shape: Shape, tile: int | None) -> Shape:
         if tile:

@@ -99,6 +99,13 @@ class Mesh:
         means = np.einsum("yxij,yxc->ijc", grid.repeat(self.nodes)[..., 0], masks)
         return replace(self, nodes=(means / masks.sum((0, 1)))[None, None])
 
+    def stretched(self, shape: Shape, to: Shape) -> "Mesh":
+        """For a frame of another size."""
+        scale = np.divide(to, shape)
+        (top, left), (down, across) = (np.add(self.origin, 0.5) * scale - 0.5), self.spacing * scale
+        area = self.area and self.area.stretched(shape, to)
+        return replace(self, origin=(top, left), spacing=(down, across), area=area)
+
     def on_sites(self, cfa: CFA) -> "Mesh":
         """The inverse of `per_colour`: each site takes the gain of its colour's channel."""
         per_colour = np.broadcast_to(self.nodes[0, 0], (*self.nodes.shape[2:4], 3))

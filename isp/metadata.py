@@ -133,8 +133,6 @@ class Metadata:
     """The white-balance gains applied."""
     exposure: float = 1
     shaded: tuple[Mesh, ...] = ()
-    clip: float = 1
-    """The level at which the sensor clips, before any gain."""
     space: Space = "srgb"
     transfer: Transfer | None = None
     """The curve that encodes the values. None is linear light."""
@@ -155,7 +153,7 @@ class Metadata:
 
     @property
     def gain(self) -> Field:
-        """The gain so far at each position. The sensor clips at `clip` times this."""
+        """The gain so far at each position. It is also where the white level now lies."""
         return Product([self.per_colour(self.colour_gains), *self.shaded])
 
     def per_colour(self, values: ArrayLike) -> Periodic:
@@ -187,6 +185,17 @@ class Metadata:
             levels=replace(self.levels, black=self.cfa.carry(self.levels.black, cfa)),
             shading=tuple(replace(m, nodes=self.cfa.carry(m.nodes, cfa)) for m in self.shading),
         )
+
+    def resized(self, shape: Shape) -> "Metadata":
+        """Of the same camera with another number of pixels, all of which show."""
+        if shape == self.shape:
+            return self.but(crop=None, pixel_aspect=1, notices=())
+        return self.but(
+            shape=shape,
+            shading=tuple(mesh.stretched(self.shape, shape) for mesh in self.shading),
+            levels=replace(self.levels, black_lines=None),
+            defects=Defects(tile=self.defects.tile),
+        ).resized(shape)
 
     def moved(self, shape: Shape) -> "Metadata":
         """Of the frame after a crop, turn or change of size."""

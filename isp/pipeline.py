@@ -8,7 +8,7 @@ from typing import Any
 
 from isp import arrays
 from isp.arrays import Array
-from isp.documents import Document, Settings, Version
+from isp.documents import Document, Settings, Version, locate, shipped_folder
 from isp.errors import SettingsError, unknown
 from isp.executor import Executor
 from isp.frame import Frame, check_size
@@ -18,9 +18,7 @@ from isp.plan import Plan
 from isp.registry import STAGES
 from isp.stage import Stage
 
-# Inside the package in a wheel, beside it in a checkout.
-_PACKAGE = Path(__file__).parent
-SHIPPED = next(p for p in (_PACKAGE / "pipelines", _PACKAGE.parent / "pipelines") if p.is_dir())
+SHIPPED = shipped_folder(Path(__file__).parent, "pipelines")
 
 
 class _File(Settings):
@@ -39,8 +37,12 @@ class Pipeline:
     stages: tuple[Stage, ...]
     name: str
 
-    def __init__(self, stages: Iterable[Stage], name: str = "pipeline") -> None:
-        object.__setattr__(self, "stages", tuple(stages))
+    def __init__(
+        self, stages: Iterable[Stage | str | dict[str, Any]], name: str = "pipeline"
+    ) -> None:
+        """Each stage is an object, or is written as in YAML."""
+        built = (s if isinstance(s, Stage) else _stage(Document(None), 0, s) for s in stages)
+        object.__setattr__(self, "stages", tuple(built))
         object.__setattr__(self, "name", name)
         if fault := _misplaced(self.stages):
             raise SettingsError(fault[1])
@@ -50,7 +52,7 @@ class Pipeline:
         cls, source: str | PathLike[str], overrides: Mapping[str, Any] | None = None
     ) -> "Pipeline":
         """From a YAML file or a shipped name. `overrides` maps `stage.parameter` to a value."""
-        path = _locate(source)
+        path = locate(source, "pipeline", SHIPPED)
         document = Document.load(path)
         if not isinstance(document.content, dict):
             raise document.error([], "a pipeline is a map with a list under 'stages'")
@@ -113,7 +115,7 @@ class Pipeline:
         pixels = (result if isinstance(result, Frame) else Frame.from_rgb(result)).pixels
         height, width = pixels.shape[-3:-1]
         for shape in (height, width), (width, height):  # a stage may turn the frame
-            meta = like.but(shape=shape, crop=None, pixel_aspect=1, notices=())
+            meta = like.resized(shape)
             plan = Plan(None, meta)
             ops: list[Op] = []
             for stage in self.stages:
@@ -123,20 +125,6 @@ class Pipeline:
                 break
         check_size(meta.shape, meta.cfa)
         return Frame(Executor(pixels, ops).render(tile=tile), meta, plan.record)
-
-
-def shipped() -> list[str]:
-    """The names that `Pipeline.load` knows."""
-    return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
-
-
-def _locate(source: str | PathLike[str]) -> Path:
-    path = Path(source)
-    if str(source) in shipped() and not path.is_file():
-        return SHIPPED / f"{source}.yaml"
-    if not path.exists() and not path.suffix:
-        raise SettingsError(unknown("pipeline", source, shipped()))
-    return path
 
 
 def _stage(document: Document, index: int, entry: Any) -> Stage:

@@ -8,7 +8,7 @@ from isp import arrays
 from isp.arrays import Array
 from isp.errors import SettingsError
 from isp.executor import Executor
-from isp.frame import Frame, Record, to_numpy
+from isp.frame import Record, to_numpy
 from isp.metadata import Domain, Metadata
 from isp.ops import Op, Proxy
 from isp.region import Grid, Region

@@ -1,4 +1,4 @@
-"""A camera's colour: matrices and tables for each light it was calibrated under (DNG 1.7, ch. 6)."""
+"""A camera's colour: matrices and tables for each calibration light (DNG 1.7, ch. 6)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

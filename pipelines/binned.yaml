@@ -12,6 +12,7 @@ stages:
   - highlights
   - lens_profile
   - ccm
+  - local_tone
   - exposure: {auto: true}
   - look
   - orient

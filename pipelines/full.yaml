@@ -11,6 +11,7 @@ stages:
   - highlights
   - lens_profile
   - ccm
+  - local_tone
   - exposure: {auto: true}
   - look
   - orient

@@ -1,6 +1,5 @@
 """Writes a file whole or not at all."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,7 +16,7 @@ def atomically(path: Path) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield partial
-        os.replace(partial, target)
+        partial.replace(target)
     except IspError:
         raise
     except OSError as error:

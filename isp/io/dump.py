@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from isp.arrays import Indices
 from isp.camera import Layout
 from isp.errors import InputError
 from isp.frame import Frame, check_size
@@ -95,10 +96,10 @@ def _expected(layout: Layout) -> int:
 
 
 def _unpack_mipi(rows: np.ndarray, bits: int) -> np.ndarray:
-    """CSI-2: the high bytes of a group of samples, then their low bits, the first sample's lowest."""
+    """CSI-2: the high bytes of a group, then its low bits, with the first sample's lowest."""
     count, low = lcm(bits, 8) // bits, bits - 8
     groups = rows.reshape(len(rows), -1, count * bits // 8)
-    rest = groups[..., count].astype(np.uint32 if bits == 14 else np.uint8)
+    rest: Indices = groups[..., count].astype(np.uint32 if bits == 14 else np.uint8)
     for i in range(1, groups.shape[2] - count):
         rest |= groups[..., count + i].astype(np.uint32) << 8 * i
     codes = np.empty((*groups.shape[:2], count), np.uint16)

@@ -17,16 +17,45 @@ from isp.io.decoding import decoding
 Tags: TypeAlias = Mapping[int, Any]
 
 MAIN = (Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright)
-# What tells of the capture. Maker notes and serial numbers stay behind: they can identify the owner,
-# and maker notes can hold a position.
+# What tells of the capture. Serial numbers stay behind, since they identify the owner, and so do
+# maker notes, which can hold a position.
 CAPTURE = tuple(
     Base[name]
-    for name in """ExposureTime FNumber ExposureProgram ISOSpeedRatings SensitivityType
-    RecommendedExposureIndex ExifVersion DateTimeOriginal DateTimeDigitized OffsetTime
-    OffsetTimeOriginal OffsetTimeDigitized ShutterSpeedValue ApertureValue BrightnessValue
-    ExposureBiasValue MaxApertureValue SubjectDistance MeteringMode LightSource Flash FocalLength
-    SubsecTime SubsecTimeOriginal SubsecTimeDigitized ExposureMode WhiteBalance DigitalZoomRatio
-    FocalLengthIn35mmFilm SceneCaptureType LensSpecification LensMake LensModel""".split()
+    for name in [
+        "ExposureTime",
+        "FNumber",
+        "ExposureProgram",
+        "ISOSpeedRatings",
+        "SensitivityType",
+        "RecommendedExposureIndex",
+        "ExifVersion",
+        "DateTimeOriginal",
+        "DateTimeDigitized",
+        "OffsetTime",
+        "OffsetTimeOriginal",
+        "OffsetTimeDigitized",
+        "ShutterSpeedValue",
+        "ApertureValue",
+        "BrightnessValue",
+        "ExposureBiasValue",
+        "MaxApertureValue",
+        "SubjectDistance",
+        "MeteringMode",
+        "LightSource",
+        "Flash",
+        "FocalLength",
+        "SubsecTime",
+        "SubsecTimeOriginal",
+        "SubsecTimeDigitized",
+        "ExposureMode",
+        "WhiteBalance",
+        "DigitalZoomRatio",
+        "FocalLengthIn35mmFilm",
+        "SceneCaptureType",
+        "LensSpecification",
+        "LensMake",
+        "LensModel",
+    ]
 )
 # tifffile writes no pointer to another directory, so these stand in until the file is complete.
 STAND_INS = {IFD.Exif: IFD.Exif - 1, IFD.GPSInfo: IFD.GPSInfo - 1}

@@ -40,6 +40,17 @@ def read(path: Path, start: bytes, camera: Camera) -> Frame | None:
     return Frame(codes[..., None], Metadata(Domain.CODES, shape, levels=levels, notices=notices))
 
 
+def is_grey_tiff(path: Path, start: bytes) -> bool:
+    """LibRaw would take such a file for a camera's, and make up its pattern."""
+    if not start.startswith(TIFF_STARTS):
+        return False
+    with decoding(), tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        return page.photometric == tifffile.PHOTOMETRIC.MINISBLACK and not (
+            page.subifds or page.subfiletype
+        )
+
+
 def _pixels(path: Path, start: bytes) -> np.ndarray | None:
     if start.startswith(b"\x93NUMPY"):
         return np.array(np.load(path, mmap_mode="r"))

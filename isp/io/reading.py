@@ -50,9 +50,8 @@ def _open(path: Path, camera: Camera) -> Frame:
     # A dump may start with any bytes, so its size speaks before they do.
     if layout and dump.fits(layout, path.stat().st_size):
         return dump.read(path, layout)
-    if frame := vendor.read(path, start, headerless=layout is None) or plain.read(
-        path, start, camera
-    ):
+    frame = None if plain.is_grey_tiff(path, start) else vendor.read(path, start, layout is None)
+    if frame := frame or plain.read(path, start, camera):
         return frame
     if layout:
         return dump.read(path, layout)

@@ -17,7 +17,7 @@ class Proxy(NamedTuple):
 
 
 class Op(ABC):
-    """Computes any region of its output from a region of its input, and never changes that input."""
+    """Computes any region of its output from a region of its input, which it never changes."""
 
     cfa: CFA | None = None
     """The pattern of the input, which the executor keeps up beyond the frame's edge."""

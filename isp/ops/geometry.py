@@ -118,7 +118,7 @@ Mapping = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 @dataclass(eq=False)
 class Warp(Op):
-    """Takes each pixel from where a smooth mapping points: one for all channels, or one for each."""
+    """Takes each pixel from where a smooth mapping points: one for all channels, or one each."""
 
     mappings: Sequence[Mapping]
     size: Shape

@@ -61,16 +61,15 @@ class HueMap(PointOp):
 
 @dataclass(eq=False)
 class ToneCurve(PointOp):
-    """A curve on the greatest and least colour. The third keeps its place between, and so the hue."""
+    """A curve on the greatest and least colour. The third keeps its place, and so the hue."""
 
     curve: Table
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        xp, (red, green, blue) = arrays.namespace(pixels), arrays.channels(pixels)
-        low, high = (pick(pick(red, green), blue) for pick in (xp.minimum, xp.maximum))
+        low, high = (arrays.across_channels(pick, pixels) for pick in arrays.EXTREMES)
         new_low, new_high = self.curve.map(low, grid), self.curve.map(high, grid)
         slope = (new_high - new_low) / (high - low).clip(1e-9)
-        return arrays.merge([new_low + (plane - low) * slope for plane in (red, green, blue)])
+        return arrays.merge([new_low + (plane - low) * slope for plane in arrays.channels(pixels)])
 
     def inverse(self) -> "ToneCurve":
         return ToneCurve(self.curve.inverse())
@@ -89,8 +88,9 @@ class LocalGain(PointOp):
 
     def map(self, pixels: Array, grid: Grid) -> Array:
         table, rgb = self.table, to_numpy(pixels)
-        inputs = red, green, blue = arrays.channels(rgb)
-        inputs += [pick(pick(red, green), blue) for pick in (np.minimum, np.maximum)]
+        inputs = arrays.channels(rgb) + [
+            arrays.across_channels(pick, rgb) for pick in arrays.EXTREMES
+        ]
         brightness = np.asarray(sum(float(w) * x[..., 0] for w, x in zip(table.weights, inputs)))
         rows, _, levels = table.gains.shape
         level = (brightness.clip(0, 1) ** table.gamma * levels).clip(0, levels - 1)

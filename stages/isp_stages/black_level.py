@@ -8,7 +8,7 @@ from isp.stage import Stage
 
 
 class BlackLevel(Stage):
-    """Makes sensor codes linear, with black at 0 and white at 1. Noise below black stays negative."""
+    """Makes sensor codes linear, with black at 0 and white at 1. Noise may go negative."""
 
     name = "black_level"
     takes = (Domain.CODES,)

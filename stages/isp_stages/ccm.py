@@ -3,6 +3,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 
 from isp import colour
+from isp.arrays import Floats
 from isp.camera import ColourMatrix
 from isp.documents import AnyCase
 from isp.metadata import Domain, Metadata
@@ -30,7 +31,7 @@ class Ccm(Stage):
         meta = plan.meta
         if self.matrix:
             return self
-        matrix = np.eye(3)
+        matrix: Floats = np.eye(3)
         if meta.profile:
             matrix = meta.profile.matrix(np.ones(3) if meta.neutral is None else meta.neutral)
         elif plan.source.cfa or plan.source.channels > 1:

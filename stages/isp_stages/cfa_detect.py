@@ -27,17 +27,20 @@ class CfaDetect(Stage):
         meta = frame.meta
         if meta.cfa is None or meta.cfa.name is None:
             return meta
-        mosaic = np.asarray(frame)
+        mosaic = np.asarray(frame).reshape(-1, *meta.shape)[0]
         found = detect_cfa(mosaic, self.method)
         # In the dark, unequal black levels are a pattern too.
         floor = CONTRAST * meta.levels.span.max() + np.ptp(meta.levels.black)
         if found is None or found.confidence < CONFIDENCE or found.contrast < floor:
             return meta
         choices = _as_tagged(found.cfa, meta.cfa)
-        if self.method == "carriers":
-            # Red and blue may be swapped, but the greens must lie where the pixels have them.
+        # Red and blue may be swapped, but the greens must lie where the pixels have them.
+        # In a faint pattern, a mismatch between the greens could pass for red and blue.
+        strong = found.contrast > 0.05 * (np.mean(mosaic[::7, ::7]) - meta.levels.black.mean())
+        if self.method == "carriers" and strong:
             twins = [cfa for cfa in choices if ((cfa.tile == 1) == (found.cfa.tile == 1)).all()]
-            choices = twins or [cfa for cfa in choices if Carriers(mosaic).fit(cfa) > 0.6]
+            least = found.confidence - 0.012
+            choices = twins or [cfa for cfa in choices if Carriers(mosaic).fit(cfa) > least]
         cfa = choices[0] if choices else None
         if cfa == meta.cfa:
             return meta

@@ -1,9 +1,12 @@
+from typing import Self
+
 from pydantic import NonNegativeInt, PositiveInt
 
 from isp.errors import SettingsError
 from isp.metadata import Metadata
 from isp.ops import Op
 from isp.ops.geometry import Window
+from isp.plan import Plan
 from isp.region import Region
 from isp.stage import RGB, Stage
 
@@ -17,6 +20,10 @@ class Crop(Stage):
 
     box: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None
     """Left, top, width and height, in pixels."""
+
+    def resolve(self, plan: Plan) -> Self:
+        # In reverse, the raw gets the size of the picture.
+        return self.but(box=None) if plan.pixels is None else self
 
     def ops(self, meta: Metadata) -> list[Op]:
         kept = self._kept(meta)

@@ -16,7 +16,7 @@ from isp.stage import Stage
 # A stuck sample differs from all eight like it by this factor and by this much of white.
 FACTOR, LEAST = 1.5, 0.03
 # And it stands out this much more than anything around it, which no star or fine line does.
-ISOLATION = 8
+ISOLATION = 12
 
 
 class Defects(Stage):

@@ -17,7 +17,7 @@ from isp_stages.noise_estimate import noise_of
 
 OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 # The variance in each octave of white noise of variance 1, and what demosaicking makes of it:
-# each colour has fewer samples, and their noise ends up in luma when fine and in chroma when coarse.
+# each colour has fewer samples, and their noise ends up in luma when fine, in chroma when coarse.
 OCTAVES = np.array([0.64, 0.075, 0.0145, 0.0034])
 DEMOSAICKED = np.array([[2.2, 0.5, 0.5], [3, 4, 3], [3.3, 6, 4.5], [3.3, 6, 4.5]])
 
@@ -29,7 +29,7 @@ class Denoise(Stage):
     takes = (Domain.CAMERA_RGB,)
     reverses = "lossily"
 
-    strength: float = Field(1, ge=0, le=1)
+    strength: float = Field(default=1, ge=0, le=1)
     """The share of the noise's deviation to remove."""
     noise: NoiseTerms | None = None
     """`shot` and `read`. Default: what is left of the frame's noise model, else an estimate."""

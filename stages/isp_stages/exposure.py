@@ -19,7 +19,7 @@ class Exposure(Stage):
     name = "exposure"
     takes = (Domain.MOSAIC, Domain.CAMERA_RGB, Domain.WORKING_RGB)
 
-    stops: float = Field(0, ge=-20, le=20)
+    stops: float = Field(default=0, ge=-20, le=20)
     auto: bool = False
     """Brightens a dark frame by up to three stops, unless its profile has a tone curve."""
 
@@ -32,8 +32,9 @@ class Exposure(Stage):
         luma = arrays.mix(pixels, colour.LUMA) if pixels.shape[-1] == 3 else pixels
         middle, bright = np.quantile(luma, [0.5, 0.99]).clip(1e-6)
         # Only most of the way to grey, so that night stays darker than day.
-        stops = min(0.75 * np.log2(GREY / middle), np.log2(1.5 / bright))
-        stops = max(stops, min(np.log2(0.7 / bright), 1))
+        stops = min(0.65 * np.log2(GREY / middle), np.log2(1.5 / bright))
+        # A little more where nothing in the frame would be bright.
+        stops = max(stops, min(np.log2(0.55 / bright), 0.7))
         return self.but(stops=self.stops + float(np.clip(stops, 0, MOST_STOPS)), auto=False)
 
     def ops(self, meta: Metadata) -> list[Op]:

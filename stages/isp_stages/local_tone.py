@@ -28,16 +28,21 @@ class LocalTone(Stage):
     takes = (Domain.WORKING_RGB,)
     reverses = "lossily"
 
-    strength: float = Field(0.25, ge=0, le=1)
+    strength: float = Field(default=0.15, ge=0, le=1)
     """The share of the large-scale contrast to remove."""
-    radius: float = Field(0.04, gt=0, le=0.5)
+    radius: float = Field(default=0.04, gt=0, le=0.5)
     """Of what counts as local, as a share of the longer side."""
 
     _op: "Compress | None" = PrivateAttr(None)
 
     def resolve(self, plan: Plan) -> Self:
         stage, proxy = self.but(), plan.proxy()
-        if proxy is not None and self.strength and not plan.meta.toned:
+        if (
+            proxy is not None
+            and self.strength
+            and not plan.meta.toned
+            and plan.meta.look.tone_curve is None
+        ):
             stage._op = self._fit(proxy)
         return stage
 
@@ -46,7 +51,7 @@ class LocalTone(Stage):
 
     def _fit(self, proxy: Proxy) -> "Compress":
         level = _level(proxy.pixels)[..., 0]
-        steps = [max(np.ptp(line), 1) / max(len(line) - 1, 1) for line in proxy.grid]
+        steps = [max(int(np.ptp(line)), 1) / max(len(line) - 1, 1) for line in proxy.grid]
         reach = self.radius * max(np.ptp(line) + 1 for line in proxy.grid)
 
         def smooth(values: Array) -> Array:

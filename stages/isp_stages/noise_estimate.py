@@ -1,13 +1,18 @@
 """Estimates the noise model from the frame itself."""
 
+from functools import partial
+
 import numpy as np
 
+from isp.arrays import Floats
 from isp.camera import NoiseTerms
+from isp.cfa import CFA
 from isp.plan import Plan
+from isp.region import Shape
 
 SIDE = 8
 # In pure noise, this quantile of the blocks' variances is `SHARE` of the true variance.
-QUANTILE, SHARE = 0.15, 0.66
+QUANTILE, SHARE = 0.06, 0.49
 
 
 def noise_of(plan: Plan) -> NoiseTerms:
@@ -16,8 +21,8 @@ def noise_of(plan: Plan) -> NoiseTerms:
         return NoiseTerms(shot=plan.meta.noise.shot.tolist(), read=plan.meta.noise.read.tolist())
     levels, variances = _blocks(plan)
     # Clipped blocks are quiet, and tell nothing.
-    usable = (levels < 0.85 * plan.meta.clip) & (variances > 0)
-    if usable.sum() < max(32, 0.25 * (levels < 0.85 * plan.meta.clip).sum()):
+    usable = (levels < 0.85) & (variances > 0)
+    if usable.sum() < max(32, 0.25 * (levels < 0.85).sum()):
         return NoiseTerms(shot=0, read=0)
     order = np.argsort(levels[usable])
     groups = np.array_split(order, min(len(order) // 32, 16))
@@ -33,16 +38,36 @@ def noise_of(plan: Plan) -> NoiseTerms:
 
 
 def _blocks(plan: Plan) -> tuple[np.ndarray, np.ndarray]:
-    """The level and the variance of small blocks of like sites, before any gain."""
-    height, width = plan.meta.cfa.period if plan.meta.cfa else (1, 1)
-    levels, variances = [np.zeros(0)], [np.zeros(0)]
-    for pixels, grid in plan.patches():
-        plain = pixels / plan.meta.gain.at(grid)
-        rows, columns = len(plain) // (height * SIDE), plain.shape[1] // (width * SIDE)
-        cut = plain[: rows * height * SIDE, : columns * width * SIDE]
-        blocks = cut.reshape(rows, SIDE, height, columns, SIDE, width, plain.shape[2])
-        # Second differences along both axes cancel gradients and straight edges, and scale noise by 6.
-        rough = np.diff(np.diff(blocks, 2, axis=1), 2, axis=4) / 6
-        levels.append(blocks.mean((1, 4)).ravel())
-        variances.append(np.square(rough).mean((1, 4)).ravel())
-    return np.concatenate(levels), np.concatenate(variances)
+    """The level and the variance of each colour in small squares, before any gain."""
+    cfa = plan.meta.cfa
+    measure = (
+        partial(_within_blocks, cfa) if cfa and (cfa.block or 1) > 1 else partial(_like_sites, cfa)
+    )
+    found = [measure(pixels / plan.meta.gain.at(grid)) for pixels, grid in plan.patches(144)]
+    levels, variances = (np.concatenate([[], *(pair[i].ravel() for pair in found)]) for i in (0, 1))
+    return levels, variances
+
+
+def _like_sites(cfa: CFA | None, pixels: Floats) -> tuple[Floats, Floats]:
+    squares = _squares(pixels, SIDE, cfa.period if cfa else (1, 1))
+    # Second differences along both axes cancel gradients and straight edges, and scale noise by 6.
+    rough = np.diff(np.diff(squares, 2, axis=1), 2, axis=4) / 6
+    return squares.mean((1, 4)), np.square(rough).mean((1, 4))
+
+
+def _within_blocks(cfa: CFA, pixels: Floats) -> tuple[Floats, Floats]:
+    """From neighbours: like sites lie so far apart that texture passes for noise."""
+    size, (top, left) = cfa.block or 1, cfa.offset
+    count = 4 if size == 2 else 2
+    squares = _squares(pixels[top:, left:], count, cfa.period)[..., 0]
+    rows, columns = len(squares), squares.shape[3]
+    blocks = squares.reshape(rows, count, 2, size, columns, count, 2, size)
+    rough = np.diff(np.diff(blocks, axis=3), axis=7) / 2
+    return blocks.mean((1, 3, 5, 7)), np.square(rough).mean((1, 3, 5, 7))
+
+
+def _squares(pixels: Floats, count: int, period: Shape) -> Floats:
+    """Shaped (square, period in it, site) along each axis, then channels."""
+    rows, columns = (size // (side * count) for size, side in zip(pixels.shape, period))
+    cut = pixels[: rows * period[0] * count, : columns * period[1] * count]
+    return cut.reshape(rows, count, period[0], columns, count, period[1], pixels.shape[2])

@@ -12,7 +12,7 @@ class Orient(Stage):
     name = "orient"
     takes = RGB
 
-    orientation: int | None = Field(None, ge=1, le=8)
+    orientation: int | None = Field(default=None, ge=1, le=8)
     """How the picture is stored, as in EXIF. Default: the file's."""
 
     def ops(self, meta: Metadata) -> list[Op]:

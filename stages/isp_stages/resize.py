@@ -1,3 +1,5 @@
+from typing import Self
+
 from pydantic import Field
 
 from isp.errors import SettingsError
@@ -5,7 +7,8 @@ from isp.frame import MAX_PIXELS
 from isp.metadata import Metadata
 from isp.ops import Op
 from isp.ops.geometry import Scale
-from isp.region import Region, Shape
+from isp.plan import Plan
+from isp.region import Shape
 from isp.stage import RGB, Stage
 
 
@@ -16,9 +19,13 @@ class Resize(Stage):
     takes = RGB
     reverses = "lossily"
 
-    scale: float | None = Field(None, gt=0, le=16)
-    width: int | None = Field(None, gt=0)
-    height: int | None = Field(None, gt=0)
+    scale: float | None = Field(default=None, gt=0, le=16)
+    width: int | None = Field(default=None, gt=0)
+    height: int | None = Field(default=None, gt=0)
+
+    def resolve(self, plan: Plan) -> Self:
+        # In reverse, the raw gets the size of the picture.
+        return self.but(scale=None, width=None, height=None) if plan.pixels is None else self
 
     def ops(self, meta: Metadata) -> list[Op]:
         shape = self._shape(meta)
@@ -28,9 +35,7 @@ class Resize(Stage):
         shape = self._shape(meta)
         if shape == meta.shape:
             return meta
-        crop = meta.crop and Region(
-            *(e * shape[i % 2] // meta.shape[i % 2] for i, e in enumerate(meta.crop))
-        )
+        crop = meta.crop and meta.crop.stretched(meta.shape, shape)
         return meta.moved(shape).but(crop=crop, pixel_aspect=1)
 
     def _shape(self, meta: Metadata) -> Shape:

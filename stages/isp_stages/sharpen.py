@@ -21,10 +21,10 @@ class Sharpen(Stage):
     takes = (Domain.DISPLAY_RGB,)
     reverses = "lossily"
 
-    amount: float = Field(0.7, ge=0, le=10)
-    radius: float = Field(0.8, gt=0, le=20)
+    amount: float = Field(default=0.7, ge=0, le=10)
+    radius: float = Field(default=0.8, gt=0, le=20)
     """The Gaussian's deviation, in pixels."""
-    threshold: float = Field(0.004, ge=0, le=1)
+    threshold: float = Field(default=0.004, ge=0, le=1)
     """Detail weaker than this is taken for noise and left alone."""
 
     def ops(self, meta: Metadata) -> list[Op]:

@@ -13,7 +13,7 @@ def averaged(proxy: Proxy, cfa: CFA) -> Proxy:
     """Each period of a mosaic as one RGB pixel."""
     (height, width), (rows, columns) = cfa.period, proxy.grid
     cells = proxy.pixels.reshape(len(rows) // height, height, len(columns) // width, width)
-    rgb = np.tensordot(cells, cfa.masks / cfa.masks.sum((0, 1)), [(1, 3), (0, 1)])
+    rgb = np.tensordot(cells, cfa.masks / cfa.masks.sum((0, 1)), ((1, 3), (0, 1)))
     return Proxy(rgb, Grid(rows[::height], columns[::width]))
 
 

@@ -1,8 +1,10 @@
+from functools import partial
 from typing import Self
 
 import numpy as np
 from pydantic import Field
 
+from isp import arrays
 from isp.arrays import Array, namespace
 from isp.metadata import Domain, Metadata
 from isp.ops import Curve, Op
@@ -10,7 +12,7 @@ from isp.plan import Plan
 from isp.stage import Stage
 
 KNEE = 0.6
-DEFAULT_CONTRAST = 0.5
+DEFAULT_CONTRAST = 0.6
 
 
 class Tone(Stage):
@@ -19,36 +21,60 @@ class Tone(Stage):
     name = "tone"
     takes = (Domain.DISPLAY_RGB,)
 
-    contrast: float | None = Field(None, ge=0, le=1)
-    """From none to a full smoothstep. Default: 0.5, or 0 after a profile's own tone curve."""
-    white: float | None = Field(None, ge=1)
+    contrast: float | None = Field(default=None, ge=0, le=1)
+    """From none to a full smoothstep. Default: 0.6, or 0 after a profile's own tone curve."""
+    white: float | None = Field(default=None, ge=1)
     """The encoded value that becomes white. Default: that of the frame's highlights."""
 
     def resolve(self, plan: Plan) -> Self:
         white, contrast = self.white, self.contrast
         if white is None:
             proxy = None if plan.meta.toned else plan.proxy()
-            white = 1.0 if proxy is None else float(np.quantile(proxy.pixels[..., 1], 0.998))
+            white = 1.0 if proxy is None else _highlights(proxy.pixels)
         if contrast is None:
             contrast = 0 if plan.meta.toned else DEFAULT_CONTRAST
         return self.but(white=max(white, 1), contrast=contrast)
 
     def ops(self, meta: Metadata) -> list[Op]:
         white, contrast = self.white or 1, self.contrast or 0
-        bend = 1 / (1 - KNEE) - 1 / (white - KNEE)
         return [
-            Curve(
-                lambda x: _contrast(_shoulder(x.clip(0, white), bend), contrast),
-                lambda y: _shoulder(_flatten(y.clip(0, 1), contrast), -bend),
-            )
+            Curve(partial(_roll_off, white=white), partial(_roll_on, white=white)),
+            Curve(partial(_contrast, amount=contrast), partial(_flatten, amount=contrast)),
         ]
 
 
+def _highlights(rgb: Array) -> float:
+    """The level of the whites, if over 1, so that they stay white. Else of any colour."""
+    whites, colours = (
+        np.quantile(arrays.across_channels(pick, rgb), 0.995) for pick in arrays.EXTREMES
+    )
+    return float(whites if whites > 1 else colours)
+
+
+def _roll_off(rgb: Array, white: float) -> Array:
+    """Brings the strongest channel below 1. The colour pales with it, and keeps its hue."""
+    rgb = rgb.clip(0)
+    peak = arrays.across_channels("maximum", rgb).clip(KNEE)
+    lower = _shoulder(peak.clip(None, white), _bend(white))
+    scale = lower / peak
+    scale = scale * namespace(rgb).sqrt(scale)
+    return rgb * arrays.spread(scale) + arrays.spread(lower - peak * scale)
+
+
+def _roll_on(rgb: Array, white: float) -> Array:
+    if white == 1:
+        return rgb
+    lower = arrays.across_channels("maximum", rgb).clip(KNEE)
+    peak = _shoulder(lower, -_bend(white))
+    return peak - (lower - rgb) * (peak / lower) ** 1.5
+
+
+def _bend(white: float) -> float:
+    return 1 / (1 - KNEE) - 1 / (white - KNEE)
+
+
 def _shoulder(x: Array, bend: float) -> Array:
-    if not bend:
-        return x
-    over = (x - KNEE).clip(0)
-    return x - over + over / (1 + bend * over)
+    return KNEE + (x - KNEE) / (1 + bend * (x - KNEE))
 
 
 def _contrast(x: Array, amount: float) -> Array:
@@ -58,7 +84,7 @@ def _contrast(x: Array, amount: float) -> Array:
 def _flatten(y: Array, amount: float) -> Array:
     """The inverse of `_contrast`, by the trigonometric root of the cubic."""
     if not amount:
-        return y
+        return y.clip(0, 1)
     xp, slope = namespace(y), 1 + amount / 2
     radius = (slope / (6 * amount)) ** 0.5
     angle = xp.arcsin(((y - 0.5) * (1.5 / (slope * radius))).clip(-1, 1))

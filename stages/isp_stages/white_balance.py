@@ -23,6 +23,7 @@ class WhiteBalance(Stage):
 
     def resolve(self, plan: Plan) -> Self:
         meta = plan.meta
+        gains: Floats
         if meta.cfa is None and meta.channels == 1:
             gains = np.ones(3)
         elif isinstance(self.gains, tuple):
@@ -47,7 +48,7 @@ class WhiteBalance(Stage):
 def automatic_gains(plan: Plan) -> Floats:
     """Gains that make the frame grey, and then whatever in it is nearly grey."""
     colours = sensor_colours(plan)
-    lit = colours[(colours.min(1) > 0) & (colours.max(1) < 0.9 * plan.meta.clip)]
+    lit = colours[(colours.min(1) > 0) & (colours.max(1) < 0.85)]
     if len(lit) < 4:
         return np.ones(3)
     gains = 1 / lit.mean(0)

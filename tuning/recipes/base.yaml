@@ -1,7 +1,7 @@
 # isp train tuning/recipes/base.yaml --pictures FOLDER
 output: runs/base.safetensors
 architecture: {widths: [32, 48], blocks_down: [1, 2], blocks_up: [2, 0], context: 16}
-steps: 105000
+steps: 100000
 batch: 16
 crop: 72
 learning_rate: 2.0e-3

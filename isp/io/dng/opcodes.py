@@ -17,9 +17,22 @@ from isp.metadata import Correction, Metadata
 from isp.ops import Gain, Op
 from isp.region import Region, Shape
 
-NAMES = """WarpRectilinear WarpFisheye FixVignetteRadial FixBadPixelsConstant FixBadPixelsList
-TrimBounds MapTable MapPolynomial GainMap DeltaPerRow DeltaPerColumn ScalePerRow ScalePerColumn
-WarpRectilinear2""".split()
+NAMES = [
+    "WarpRectilinear",
+    "WarpFisheye",
+    "FixVignetteRadial",
+    "FixBadPixelsConstant",
+    "FixBadPixelsList",
+    "TrimBounds",
+    "MapTable",
+    "MapPolynomial",
+    "GainMap",
+    "DeltaPerRow",
+    "DeltaPerColumn",
+    "ScalePerRow",
+    "ScalePerColumn",
+    "WarpRectilinear2",
+]
 HEAD = struct.Struct(">4I")
 VERSION, OPTIONAL = 0x01030000, 1
 MAX_OPCODES, MAX_BAD_PIXELS = 1000, 20_000_000

@@ -17,9 +17,9 @@ def raw_page(tiff: tifffile.TiffFile) -> tifffile.TiffPage:
     if any(offset >= tiff.filehandle.size for offset in first.subifds or ()):
         raise InputError("the file is truncated: it ends before its raw image")
     for page in first, *(first.pages or ()), *tiff.pages[1:8]:
-        raw = page.keyframe.photometric in (CFA_PHOTOMETRIC, LINEAR_PHOTOMETRIC)
-        if raw and page.keyframe.subfiletype == 0:
-            return page.aspage()
+        page = page.aspage()
+        if page.photometric in (CFA_PHOTOMETRIC, LINEAR_PHOTOMETRIC) and page.subfiletype == 0:
+            return page
     raise InputError("the DNG holds no raw image, or is truncated")
 
 

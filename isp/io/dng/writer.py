@@ -19,8 +19,7 @@ from isp.ops.point import Quantise
 from isp.plan import Plan
 from isp.region import Region
 
-# Room below black, so that noise keeps its mean.
-BLACK, WHITE = 2048, 65535
+WHITE = 65535
 # TIFF types by the start of a tag's name. The rest are signed rationals.
 TYPES = {
     "B": ("DNG", "CFAPattern", "CFAPlaneColor"),
@@ -46,7 +45,7 @@ def write(plan: Plan, path: Path, capture: exif.Tags) -> None:
         raise OutputError(
             "corrections are pending that no longer fit: leave out crop, resize and orient"
         )
-    finish, levels = _to_codes(meta)
+    finish, levels = _to_codes(plan)
     pixels = plan.render(*finish, Quantise(16, white=1))
     name = " ".join(capture.get(tag, "") for tag in (Base.Make, Base.Model)).strip() or "isp"
     tags = _geometry(meta) | {
@@ -61,10 +60,11 @@ def write(plan: Plan, path: Path, capture: exif.Tags) -> None:
         "OpcodeList2": opcodes.join(opcodes.write_shading(meta)),
         "OpcodeList3": opcodes.join([correction.opcode for correction in meta.corrections]),
     }
-    if meta.cfa or meta.channels == 3:
-        tags |= profile_tags.write(meta)
+    tags |= profile_tags.write(meta)
     if meta.noise and not meta.noise.negligible:
-        tags["NoiseProfile"] = np.transpose(meta.noise)[: 3 if meta.cfa else meta.channels]
+        tags["NoiseProfile"] = np.transpose(meta.noise)
+    if meta.cfa is None and meta.channels == 1:  # tifffile writes LinearRaw in three planes alone
+        raise OutputError("a monochrome frame needs demosaic before it can be written as a DNG")
     exif.write_tiff(
         path,
         pixels if meta.channels == 3 else pixels[..., 0],
@@ -80,9 +80,9 @@ def _lights(meta: Metadata) -> int:
     return len(meta.profile.calibrations) if meta.profile else 0
 
 
-def _to_codes(meta: Metadata) -> tuple[list[Op], Levels]:
+def _to_codes(plan: Plan) -> tuple[list[Op], Levels]:
     """Ops to the stored codes. White balance and exposure go back into tags, so nothing clips."""
-    levels = meta.levels
+    meta, levels = plan.meta, plan.meta.levels
     if not levels.identity:
         if (
             levels.before
@@ -94,11 +94,15 @@ def _to_codes(meta: Metadata) -> tuple[list[Op], Levels]:
                 "these sensor codes cannot be stored as they are: run black_level first"
             )
         return [], levels
+    # Room below black, so that noise keeps its mean, but no more: LibRaw darkens LinearRaw by it.
+    proxy = plan.proxy()
+    lowest = float((proxy.pixels / meta.gain.at(proxy.grid)).min()) if proxy else 0
+    black = round(np.clip(-2 * lowest * WHITE, 128, 8192))
     ops: list[Op] = [
-        Gain(meta.per_colour((WHITE - BLACK) / meta.colour_gains)),
-        Offset(Periodic.of_colours([BLACK], None)),
+        Gain(meta.per_colour((WHITE - black) / meta.colour_gains)),
+        Offset(Periodic.of_colours([black], None)),
     ]
-    return ops, Levels(np.full((1, 1, 1), BLACK), np.array([WHITE]))
+    return ops, Levels(np.full((1, 1, 1), black), np.array([WHITE]))
 
 
 def _geometry(meta: Metadata) -> dict[str, Any]:

@@ -44,11 +44,11 @@ class Directional(Neighbourhood):
         along = 2 * (np.convolve(np.ones(4) / 4, box) if self.block == 1 else np.convolve(box, box))
         side = np.r_[np.zeros(self.reach), np.ones(self.reach + 1)] / (self.reach + 1)
         total = weights = 0
-        for axis in np.atleast_2d, np.vstack:
-            difference = arrays.correlate(signed, axis(along))
-            change = abs(arrays.correlate(difference, axis(np.array([-1, 0, 1]))))
-            change = arrays.correlate(change, axis(np.ones(2 * self.width + 1)).T)
-            for taps in axis(side), axis(side[::-1]):
+        for line in (1, -1), (-1, 1):
+            difference = arrays.correlate(signed, along.reshape(line))
+            change = abs(arrays.correlate(difference, np.reshape([-1, 0, 1], line)))
+            change = arrays.correlate(change, np.ones(2 * self.width + 1).reshape(line).T)
+            for taps in side.reshape(line), side[::-1].reshape(line):
                 weight = 1 / (arrays.correlate(change, taps) + 1e-4) ** 2
                 total = total + weight * arrays.correlate(difference, taps)
                 weights = weights + weight

@@ -32,7 +32,7 @@ def solve(known: Indices, wanted: Indices) -> Floats:
 
     def between(a: Indices, b: Indices) -> Floats:
         down, across = (abs(a[:, None, i] - b[:, i]).clip(0, len(table) - 1) for i in (0, 1))
-        return table[down, across, a[:, None, 2], b[:, 2]]
+        return np.asarray(table[down, across, a[:, None, 2], b[:, 2]])
 
     present = np.unique(known[:, 2])
     sums = (known[:, 2:] == present).astype(float)

@@ -45,7 +45,7 @@ class Demosaic(Stage):
     """`base`, `large` or a path. Default: `base`, or a classical method where that cannot run."""
     bayer: MethodName = "directional"
     """The method that follows `remosaic`."""
-    denoise: float = Field(1, ge=0, le=1)
+    denoise: float = Field(default=1, ge=0, le=1)
     """The share of the noise's deviation to remove: by the network, else by `denoise`'s method."""
     noise: NoiseTerms | None = None
     """`shot` and `read`. Default: the frame's noise model, else estimated from the frame."""

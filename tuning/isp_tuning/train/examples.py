@@ -19,6 +19,7 @@ from isp_stages.ccm import Ccm
 from isp_stages.compander import Compander
 from isp_stages.demosaic.job import Job
 from isp_stages.demosaic.stage import Demosaic
+from isp_stages.demosaic.unified.architecture import standard
 from isp_stages.demosaic.unified.inputs import inputs, output
 from isp_stages.gamma import Gamma
 from isp_stages.noise import SensorNoise
@@ -70,7 +71,9 @@ def draw_missing(
     rng: np.random.Generator, mix: Mix, cfa: CFA, rim: int, size: int, own: Camera
 ) -> Field | None:
     """Samples to leave out of crops that start `rim` before the origin of `cfa`."""
-    always = own.metadata().defects.tile if own.missing else None
+    always, sensor = None, own.missing and own.metadata()
+    if sensor and sensor.cfa and standard(sensor.cfa) == cfa:
+        always = np.roll(np.asarray(sensor.defects.tile), np.negative(sensor.cfa.origin), (0, 1))
     if always is None and rng.random() >= mix.missing:
         return None
     if always is None and cfa.name == "quad" and rng.random() < 0.3:
@@ -120,7 +123,7 @@ class Examples:
     def _photograph(
         self, crops: Tensor, meta: Metadata, camera: Camera
     ) -> tuple[Tensor, Tensor, Metadata]:
-        """Balanced camera RGB, the balanced mosaic that the sensor makes of it, and its metadata."""
+        """Balanced camera RGB, the balanced mosaic made of it, and its metadata."""
         how = self.how
         look = Pipeline([Ccm(matrix=camera.ccm), Gamma(curve=2.2), Tone(contrast=how.contrast)])
         scene = look.reverse(crops, Metadata(Domain.CAMERA_RGB, meta.shape, 3)).pixels

@@ -7,28 +7,35 @@ from typing import Any
 
 import onnx
 import torch
+from onnxscript.optimizer import optimize, remove_unused_nodes
 from torch import Tensor, nn
 
 from isp.cfa import CFA
 from isp_stages.demosaic.unified.architecture import Architecture, encoder_name
+from isp_stages.demosaic.unified.network import Encoder
 from isp_stages.demosaic.unified.weights import DIMENSIONS
 
 OPSET = 18
 
 
 class _Path(nn.Module):
-    def __init__(self, network: nn.Module, encoder: str) -> None:
+    def __init__(self, network: nn.Module, encoder: str, packed: bool) -> None:
         super().__init__()
         self.network, self.encoder = deepcopy(network).cpu(), encoder
+        self.packed = packed
+        for module in self.network.modules():
+            if isinstance(module, Encoder):
+                module.gains_by_convolution = packed
 
     def forward(self, signal: Tensor, doubt: Tensor) -> Any:
-        return self.network(signal, doubt, self.encoder)
+        rgb = self.network(signal, doubt, self.encoder)
+        return rgb if self.packed else torch.pixel_shuffle(rgb, 2)
 
 
 def trace(
     network: nn.Module, shape: Architecture, cfa: CFA, size: tuple[int, int] | None = None
 ) -> onnx.ModelProto:
-    """For an output of `size`, with constants folded. Or for any size, with weights as they are."""
+    """For a picture of `size`, with constants folded. Or, as a weights file holds it, for any."""
     step, rim = shape.step(cfa), shape.rim(cfa)
     rows, columns = size or (4 * step, 6 * step)
     example = torch.zeros(1, 1, rows + 2 * rim, columns + 2 * rim), torch.zeros(1, 1, rows, columns)
@@ -38,20 +45,29 @@ def trace(
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _Path(network, encoder_name(cfa)).eval(),
+            _Path(network, encoder_name(cfa), packed=not size).eval(),
             example,
             input_names=["signal", "doubt"],
             output_names=["rgb"],
             opset_version=OPSET,
             dynamic_shapes=None if size else (rimmed, steps),
-            optimize=bool(size),
+            optimize=False,
             verbose=False,
         )
     assert program
     model: onnx.ModelProto = program.model_proto
+    if size:
+        model = optimize(model, input_size_limit=2**24, output_size_limit=2**20)
     graph = model.graph
+    # A bias of zeros, made at run time, would keep a convolution off the runtime's fast path.
+    zeros = {node.output[0] for node in graph.node if node.op_type == "Expand"}
+    for node in graph.node:
+        if node.op_type == "Conv" and node.input[-1] in zeros:
+            del node.input[-1]
+    remove_unused_nodes(model)
     # The exporter notes source paths and stack traces everywhere.
-    for part in model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer:
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         del part.metadata_props[:]
     del graph.value_info[:]
     return model
@@ -73,6 +89,6 @@ def without_weights(network: nn.Module, shape: Architecture, cfa: CFA) -> bytes:
         for value in (*graph.input, *graph.output)
         for axis in value.type.tensor_type.shape.dim[2:]
     ]
-    for axis, name in zip(sizes, DIMENSIONS + DIMENSIONS[2:]):
+    for axis, name in zip(sizes, (*DIMENSIONS, "half_rows", "half_columns")):
         axis.dim_param = name
     return bytes(model.SerializeToString())

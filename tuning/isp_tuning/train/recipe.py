@@ -1,14 +1,15 @@
 """The YAML file that describes one training run."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from isp.cfa import BLOCKS
-from isp.documents import CFASpec, Settings, Version
+from isp.documents import CFASpec, Document, Settings, Version, locate, shipped_folder
 from isp_stages.demosaic.unified.architecture import Architecture
 
+SHIPPED = shipped_folder(Path(__file__).parents[1], "recipes")
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -37,7 +38,8 @@ class Recipe(Settings):
     start: str | None = None
     """A model to go on from: `base`, `large` or a path. It brings its own architecture."""
     architecture: Architecture = Architecture()
-    cfas: list[CFASpec] = Field(list(BLOCKS), min_length=1)
+    cfas: list[CFASpec] = []
+    """Default: the camera file's, else Bayer, Quad, Nona and QxQ."""
     train: Literal["all", "encoders"] = "all"
     """`encoders` freezes what the CFAs share, so that the others' results stay as they are."""
     camera: Path | None = None
@@ -54,7 +56,7 @@ class Recipe(Settings):
     weight_decay: Share = 0.05
     decay: Share = 0.7
     """The last share of the run, over which the learning rate falls to zero."""
-    held_out: float = Field(0.04, gt=0, lt=1)
+    held_out: float = Field(default=0.04, gt=0, lt=1)
     """The share of the photographs that is kept for validation."""
     validate_every: PositiveInt = 5000
     seed: NonNegativeInt = 0
@@ -66,6 +68,14 @@ class Recipe(Settings):
         if self.train == "encoders" and not self.start:
             raise ValueError("train: encoders needs a model to start from")
         return self
+
+    @classmethod
+    def load(cls, source: str, overrides: Mapping[str, Any]) -> "Recipe":
+        """From a YAML file or a shipped name. Paths in it are from the current folder."""
+        document = Document.load(locate(source, "recipe", SHIPPED))
+        if not isinstance(document.content, dict):
+            raise document.error([], "a recipe is a map of settings")
+        return document.validate(cls, {**document.content, **overrides})
 
     def progress(self, step: int, seconds: float) -> float:
         """From 0 to 1, by whichever bound is nearer."""

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor, distributed, nn
 
 from isp.camera import Camera, NoiseTerms
-from isp.cfa import CFA
-from isp.errors import SettingsError
+from isp.cfa import BLOCKS, CFA
+from isp.errors import InputError, SettingsError
 from isp.io.atomic import atomically
+from isp.io.decoding import decoding
 from isp_stages.demosaic.unified.architecture import encoder_name, standard
 from isp_tuning.random_camera import draw_camera
 from isp_tuning.train import losses, models, pictures
@@ -40,8 +41,9 @@ class Trainer:
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         self.recipe, self.device = recipe, device
         self.rank, self.processes = int(os.getenv("RANK", "0")), int(os.getenv("WORLD_SIZE", "1"))
-        self.cfas = [standard(CFA.parse(spec)) for spec in recipe.cfas]
         self.camera = Camera.load(recipe.camera) if recipe.camera else Camera()
+        specs = recipe.cfas or ([self.camera.cfa] if self.camera.cfa else list(BLOCKS))
+        self.cfas = [standard(CFA.parse(spec)) for spec in specs]
         torch.manual_seed(recipe.seed)
         self.model = (
             models.load(recipe.start) if recipe.start else models.Model(recipe.architecture)
@@ -86,7 +88,7 @@ class Trainer:
                 rim, step = self.model.shape.rim(cfa), self.model.shape.step(cfa)
                 size = VALIDATION_SIZE // step * step + 2 * rim
                 errors = []
-                for crops in (self.held_out[:, :size, :size] / 255).split(4):
+                for crops in torch.split(self.held_out[:, :size, :size] / 255, 4):
                     shown, truth = self._answer(
                         cfa, [Examples(crops, cfa, rim, Conditions(camera))]
                     )
@@ -111,7 +113,11 @@ class Trainer:
     def _resume(self) -> None:
         if not self.checkpoint.exists():
             return
-        state = torch.load(self.checkpoint, self.device, weights_only=True)
+        try:
+            with decoding():
+                state = torch.load(self.checkpoint, self.device, weights_only=True)
+        except InputError as error:
+            raise InputError(f"{self.checkpoint} is damaged: delete it to start again") from error
         if changed := [k for k, v in self._identity().items() if state["recipe"].get(k) != v]:
             raise SettingsError(
                 f"{self.checkpoint} is from a run with another {changed[0]}: "
@@ -124,8 +130,9 @@ class Trainer:
 
     def _identity(self) -> dict[str, Any]:
         """What a resumed run may not change."""
-        fixed = {"start", "architecture", "cfas", "train", "optimiser", "held_out", "seed"}
-        return self.recipe.model_dump(mode="json", include=fixed)
+        fixed = {"start", "architecture", "train", "optimiser", "held_out", "seed"}
+        cfas = [encoder_name(cfa) for cfa in self.cfas]
+        return self.recipe.model_dump(mode="json", include=fixed) | {"cfas": cfas}
 
     def _learn(self, progress: float) -> None:
         recipe = self.recipe
@@ -142,12 +149,11 @@ class Trainer:
                 missing = draw_missing(rng, recipe.mix, cfa, rim, part.shape[1], self.camera)
                 groups.append(Examples(part, cfa, rim, replace(how, missing=missing)))
         self.network.zero_grad()
-        losses.BY_NAME[recipe.loss](*self._answer(cfa, groups)).mean().backward()
+        torch.autograd.backward(losses.BY_NAME[recipe.loss](*self._answer(cfa, groups)).mean())
         learning = [p for p in self.network.parameters() if p.grad is not None]
         if self.processes > 1:
-            for parameter in learning:
-                distributed.all_reduce(parameter.grad)
-                parameter.grad /= self.processes
+            for gradient in (p.grad for p in learning if p.grad is not None):
+                distributed.all_reduce(gradient.div_(self.processes))
         nn.utils.clip_grad_norm_(learning, 10, foreach=True)
         warm_up = min(WARM_UP_STEPS, (recipe.steps or 10**9) / 10)
         rate = min(1, (self.step + 1) / warm_up, (1 - progress) / max(recipe.decay, 1e-9))
@@ -158,15 +164,16 @@ class Trainer:
     def _answer(self, cfa: CFA, groups: list[Examples]) -> tuple[Tensor, Tensor]:
         signal, doubt = torch.cat([g.signal for g in groups]), torch.cat([g.doubt for g in groups])
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            answers = self.network(signal, doubt, encoder_name(cfa)).float()
-        parts = answers.split([len(group.signal) for group in groups])
+            answers = torch.pixel_shuffle(self.network(signal, doubt, encoder_name(cfa)), 2)
+        parts = torch.split(answers, [len(group.signal) for group in groups])
         shown = torch.cat([group.shown(part) for group, part in zip(groups, parts)])
         inside = np.s_[:, EDGE:-EDGE, EDGE:-EDGE]
         return shown[inside], torch.cat([group.truth for group in groups])[inside]
 
     def _optimisers(self) -> list[torch.optim.Optimizer]:
         recipe = self.recipe
-        core, rest = [], []
+        core: list[nn.Parameter] = []
+        rest: list[nn.Parameter] = []
         for name, parameter in self.network.named_parameters():
             parameter.requires_grad_(recipe.train == "all" or name.startswith("encoders."))
             if parameter.requires_grad:
@@ -189,5 +196,5 @@ class Trainer:
 
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported()
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -14,7 +14,7 @@ class Architecture(Settings):
     """A U-Net. Each list has one entry for each level, from the finest."""
 
     kind: Literal["compact", "paper"] = "compact"
-    widths: list[PositiveInt] = Field([32, 48], min_length=1, max_length=5)
+    widths: list[PositiveInt] = Field(default=[32, 48], min_length=1, max_length=5)
     blocks_down: list[NonNegativeInt] = [1, 2]
     blocks_up: list[NonNegativeInt] = [2, 0]
     context: PositiveInt = 16
@@ -42,7 +42,7 @@ class Architecture(Settings):
         reach = 1
         for level, (down, _) in levels:
             reach = (-(-reach // 2) if level else reach) + down
-        for level, (_, up) in levels[::-1]:
+        for up in self.blocks_up[::-1]:
             reach = 2 * (reach + up)
         return reach + 2
 

@@ -5,7 +5,7 @@ from isp.arrays import Array
 from isp.region import Grid
 from isp_stages.demosaic.job import Job
 
-# sRGB values are moved below zero, where companded ones never lie, so the network can tell them apart.
+# sRGB values go below zero, where companded ones hardly lie, so the network can tell them apart.
 SRGB_SHIFT = -1.0
 # No deviation is negative, so one plane can tell of noise and of missing samples.
 MISSING = -0.1

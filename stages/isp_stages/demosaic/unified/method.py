@@ -1,5 +1,7 @@
 """The network as a demosaic method."""
 
+import numpy as np
+
 from isp import arrays
 from isp.arrays import Array
 from isp.frame import to_numpy
@@ -32,18 +34,13 @@ class Unified(Denoising):
         held = self.source(region)
         inner = held.grown(-self.rim)
         signal, doubt = map(to_numpy, inputs(self.job, pixels, grid))
-        shape = (-1, 1, 1, *held.shape), (-1, 1, 1, *inner.shape)
-        pictures = []
-        for one in zip(signal.reshape(shape[0]), inner.cut(doubt, held).reshape(shape[1])):
-            planes = runtime.run(self.weights, self.encoder, *one)[0, ..., None]
-            pictures.append(arrays.merge(list(region.cut(planes, inner))))
-        if pixels.ndim == 3:
-            rgb = output(self.job, arrays.like(pictures[0], pixels))
-        else:
-            rgb = output(
-                self.job,
-                arrays.like(pictures, pixels).reshape(*pixels.shape[:-3], *pictures[0].shape),
-            )
+        rgb = self._answer(signal, inner.cut(doubt, held))
+        rgb = output(self.job, arrays.like(region.cut(rgb, inner), pixels))
         if self.job.meta.noise:
             return rgb
         return self.job.keep_measured(rgb, region.cut(pixels, held), region.grid)
+
+    def _answer(self, signal: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+        if signal.ndim > 3:
+            return np.stack([self._answer(*one) for one in zip(signal, doubt)])
+        return runtime.run(self.weights, self.encoder, signal, doubt)

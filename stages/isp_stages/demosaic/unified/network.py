@@ -66,9 +66,11 @@ class Level(nn.Module):
 
 
 class Encoder(nn.Module):
-    """All that belongs to one CFA: its linear estimate, first convolution, and gains by position."""
+    """What one CFA owns: its linear estimate, first convolution, and gains by position."""
 
     estimate: Tensor
+    gains_by_convolution = False
+    """The same values another way. ONNX Runtime leaves its fast layout to add a constant."""
 
     def __init__(self, shape: Architecture, cfa: CFA) -> None:
         super().__init__()
@@ -96,9 +98,21 @@ class Encoder(nn.Module):
             return functional.conv2d(functional.pad(x, (1, 1, 1, 1), "replicate"), kernel)
         return functional.conv2d(x, kernel, padding=1)
 
-    def gains(self, size: torch.Size) -> tuple[Tensor, Tensor]:
-        repeats = (1, 1, size[-2] // (self.cell // 2), size[-1] // (self.cell // 2))
-        return self.gain_in.repeat(repeats), self.gain_out.repeat(repeats)
+    def gains(self, x: Tensor) -> list[Tensor]:
+        """The gains by position, in and out, repeated to the size of `x`."""
+        half, gains = self.cell // 2, (self.gain_in, self.gain_out)
+        repeats = (1, 1, x.shape[-2] // half, x.shape[-1] // half)
+        if not self.gains_by_convolution:
+            layout = torch.channels_last if self.training else torch.contiguous_format
+            return [g.to(x.dtype).repeat(repeats).contiguous(memory_format=layout) for g in gains]
+        count = half * half
+        # The zero keeps the runtime from folding this back into a constant.
+        places = (
+            torch.eye(count + -count % 16, count).view(1, -1, half, half) + 0 * x[:, :1, :1, :1]
+        )
+        places = places.repeat(repeats)
+        kernels = (functional.pad(g.view(-1, count), (0, -count % 16)) for g in gains)
+        return [functional.conv2d(places, kernel[..., None, None]) for kernel in kernels]
 
 
 class Context(nn.Module):
@@ -131,22 +145,23 @@ class Compact(nn.Module):
         return Encoder(self.shape, cfa)
 
     def forward(self, signal: Tensor, doubt: Tensor, encoder: str) -> Tensor:
-        """RGB from a mosaic and each sample's doubt. `signal` alone has the rim around it."""
+        """RGB from a mosaic and each sample's doubt. `signal` alone has the rim around it.
+
+        The result is still packed: a pixel shuffle by 2 makes it a picture.
+        """
         own = self.encoders[encoder]
         assert isinstance(own, Encoder)
         # The signal needs float32: only what is left without its local mean may be rounded.
         with torch.autocast(signal.device.type, enabled=False):
             estimate = own.linear(signal)
-            x = torch.cat([estimate, functional.pixel_unshuffle(doubt, 2)], 1)
+            # A pixel unshuffle would export as a transpose of six axes, which NPUs refuse.
+            unshuffle = torch.eye(4, device=doubt.device).view(4, 1, 2, 2)
+            x = torch.cat([estimate, functional.conv2d(doubt, unshuffle, stride=2)], 1)
             x = x.contiguous(memory_format=torch.channels_last) if self.training else x
             detail = own.detail(x)
         context = self.context(x)
-        gain_in, gain_out = (gain.to(context.dtype) for gain in own.gains(x.shape))
-        if self.training:
-            gain_in, gain_out = (
-                g.contiguous(memory_format=torch.channels_last) for g in (gain_in, gain_out)
-            )
+        gain_in, gain_out = own.gains(context)
         features = self.core(detail.to(context.dtype) * (self.context.gain_in(context) + gain_in))
         features = features * (self.context.gain_out(context) + gain_out)
         correction = functional.conv2d(features, self.decoder.kernel / DETAIL, padding=1)
-        return functional.pixel_shuffle(estimate + correction, 2)
+        return estimate + correction

@@ -3,6 +3,8 @@
 The paper gives neither the depth of its U-Net nor its widths. The recipe chooses them.
 """
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 
@@ -12,7 +14,7 @@ from isp_stages.demosaic.unified.architecture import Architecture
 
 def _stack(kind: type[nn.Conv2d] | type[nn.ConvTranspose2d], widths: list[int]) -> nn.Sequential:
     layers = nn.Sequential()
-    for inputs, outputs in zip(widths, widths[1:]):
+    for inputs, outputs in pairwise(widths):
         layer = kind(inputs, outputs, 3, padding=1)
         nn.init.xavier_uniform_(layer.weight)
         layers.extend([layer, nn.ReLU()])
@@ -22,15 +24,14 @@ def _stack(kind: type[nn.Conv2d] | type[nn.ConvTranspose2d], widths: list[int]) 
 class Paper(nn.Module):
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
+        # With the layer that doubles the size, a decoding block has five transposed convolutions.
         widths, self.width = shape.widths, shape.widths[0]
         self.encoders = nn.ModuleDict()
         self.down = nn.ModuleList(
             _stack(nn.Conv2d, [before] + [width] * 4 * blocks)
             for before, width, blocks in zip([self.width, *widths], widths, shape.blocks_down)
         )
-        self.grow = nn.ModuleList(
-            nn.ConvTranspose2d(b, a, 2, 2) for a, b in zip(widths, widths[1:])
-        )
+        self.grow = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in pairwise(widths))
         self.up = nn.ModuleList(
             _stack(nn.ConvTranspose2d, [2 * width] + [width] * 4 * blocks)
             for width, blocks in zip(widths[:-1], shape.blocks_up)
@@ -49,4 +50,4 @@ class Paper(nn.Module):
             skips.append(x)
         for grow, block, skip in reversed(list(zip(self.grow, self.up, skips))):
             x = block(torch.cat([grow(x).relu(), skip], 1))
-        return torch.sigmoid(self.decoder(x).float()) - shift + 0 * doubt
+        return torch.pixel_unshuffle(torch.sigmoid(self.decoder(x).float()) - shift + 0 * doubt, 2)

@@ -4,6 +4,7 @@ from functools import cache, lru_cache
 from threading import Lock
 from typing import Any
 
+import cv2
 import numpy as np
 
 from isp.errors import InputError, UnavailableError
@@ -27,11 +28,19 @@ def library() -> Any:
 
 
 def run(weights: Weights, encoder: str, signal: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-    """Planes of RGB, from inputs shaped (1, 1, rows, columns). Threads may call it at once."""
+    """RGB, from one picture's signal and doubt, each with one channel. It is thread-safe."""
     with _building:
-        session = _session(weights, encoder, (*signal.shape[2:], *doubt.shape[2:]))
-    feeds = {"signal": np.ascontiguousarray(signal), "doubt": np.ascontiguousarray(doubt)}
-    return np.asarray(session.run(None, feeds)[0])
+        session = _session(weights, encoder, (*signal.shape[:2], *doubt.shape[:2]))
+    feeds = {"signal": signal, "doubt": doubt}
+    feeds = {name: np.ascontiguousarray(plane[None, None, ..., 0]) for name, plane in feeds.items()}
+    packed = session.run(None, feeds)[0]
+    # Merging the planes is a pixel shuffle several times faster than the runtime's.
+    planes = packed.reshape(3, 2, 2, *packed.shape[2:])
+    rgb = np.empty((*doubt.shape[:2], 3), np.float32)
+    for y in 0, 1:
+        pairs = cv2.merge([planes[colour, y, x] for x in (0, 1) for colour in range(3)])
+        rgb[y::2] = pairs.reshape(len(pairs), -1, 3)
+    return rgb
 
 
 @lru_cache(32)

@@ -1,0 +1,24 @@
+"""What a network costs."""
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from isp.cfa import CFA
+from isp_stages.demosaic.unified.architecture import encoder_name
+from isp_tuning.train.models import Model
+
+
+def parameters(model: Model) -> int:
+    """The learned ones, of all its encoders."""
+    return sum(parameter.numel() for parameter in model.network.parameters())
+
+
+@torch.no_grad()
+def macs_per_pixel(model: Model, cfa: CFA) -> float:
+    """Multiply-accumulates of the convolutions, without the overlap of tiles."""
+    side, rim = 2 * model.shape.step(cfa), model.shape.rim(cfa)
+    zeros = next(model.network.parameters()).new_zeros
+    signal, doubt = zeros(1, 1, side + 2 * rim, side + 2 * rim), zeros(1, 1, side, side)
+    with FlopCounterMode(display=False) as counter:
+        model.network(signal, doubt, encoder_name(cfa))
+    return int(counter.get_total_flops()) / 2 / side**2

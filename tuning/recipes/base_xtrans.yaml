@@ -1,0 +1,10 @@
+# Adds an X-Trans encoder to the result of base.yaml. The other CFAs' results do not change.
+start: runs/base.safetensors
+output: runs/base_xtrans.safetensors
+cfas: [xtrans]
+train: encoders
+steps: 8000
+batch: 8
+crop: 72
+learning_rate: 8.0e-3
+validate_every: 2000
