@@ -76,6 +76,10 @@ class NoiseTerms(Settings):
     shot: NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
     read: NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
 
+    @classmethod
+    def of(cls, noise: Noise) -> "NoiseTerms":
+        return cls(shot=noise.shot.tolist(), read=noise.read.tolist())
+
     def model(self) -> Noise:
         return Noise.of(self.shot, self.read)
 
@@ -95,6 +99,7 @@ class Camera(Settings):
     missing: list[Place] = []
     block_gains: GainTile | None = None
     shading: ShadingGrid | None = None
+    baseline_exposure: float | None = Field(default=None, ge=-20, le=20)
     orientation: int | None = Field(default=None, ge=1, le=8)
 
     @classmethod
@@ -123,6 +128,8 @@ class Camera(Settings):
             meta = meta.but(block_gains=np.array(self.block_gains, np.float32)[..., None])
         if self.shading:
             meta = with_shading(meta, self.shading)
+        if self.baseline_exposure is not None:
+            meta = meta.but(baseline_exposure=self.baseline_exposure)
         return meta.but(orientation=self.orientation or meta.orientation)
 
     def _defects(self, meta: Metadata) -> Defects:

@@ -6,14 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from isp import arrays
+from isp import arrays, colour
 from isp.arrays import Array
 from isp.documents import Document, Settings, Version, locate, shipped_folder
 from isp.errors import SettingsError, unknown
 from isp.executor import Executor
 from isp.frame import Frame, check_size
 from isp.metadata import Domain, Metadata
-from isp.ops import Op
+from isp.ops import Curve, Matrix, Op
 from isp.plan import Plan
 from isp.registry import STAGES
 from isp.stage import Stage
@@ -104,14 +104,19 @@ class Pipeline:
         pixels = arrays.as_float(plan.render(tile=tile, threads=threads))
         return Frame(pixels, plan.meta.but(notices=()), plan.record)
 
+    def check_reversible(self) -> None:
+        """Raises, naming the stage, if the pipeline cannot run in reverse."""
+        if stuck := [stage.name for stage in self.stages if stage.reverses == "never"]:
+            raise SettingsError(f"{self.name} cannot run in reverse: {stuck[0]} has no inverse")
+
     def reverse(self, result: Frame | Array, like: Metadata, *, tile: int | None = None) -> Frame:
         """The input that `run` would develop into `result`.
 
         `like` describes that input, apart from its size: take `Camera.metadata()`, or the `meta`
-        of a real raw. A stage that would measure the frame reverses as the identity.
+        of a real raw. A stage that would measure the frame reverses as the identity. A frame is
+        converted to the encoding that the pipeline ends in, and a bare array is taken to have it.
         """
-        if stuck := [stage.name for stage in self.stages if stage.reverses == "never"]:
-            raise SettingsError(f"{self.name} cannot run in reverse: {stuck[0]} has no inverse")
+        self.check_reversible()
         pixels = (result if isinstance(result, Frame) else Frame.from_rgb(result)).pixels
         height, width = pixels.shape[-3:-1]
         for shape in (height, width), (width, height):  # a stage may turn the frame
@@ -124,7 +129,19 @@ class Pipeline:
             if plan.meta.shape == (height, width):
                 break
         check_size(meta.shape, meta.cfa)
+        if isinstance(result, Frame):
+            ops[:0] = _conversion(result.meta, plan.meta)
         return Frame(Executor(pixels, ops).render(tile=tile), meta, plan.record)
+
+
+def _conversion(given: Metadata, wanted: Metadata) -> list[Op]:
+    """Takes a picture to the encoding and primaries that a pipeline ends in."""
+    if (given.transfer, given.space) == (wanted.transfer, wanted.space):
+        return []
+    ops: list[Op] = [Curve.transfer(given.transfer).inverse()] if given.transfer else []
+    if given.space != wanted.space:
+        ops.append(Matrix(colour.conversion(given.space, wanted.space)))
+    return ops + ([Curve.transfer(wanted.transfer)] if wanted.transfer else [])
 
 
 def _stage(document: Document, index: int, entry: Any) -> Stage:

@@ -23,6 +23,7 @@ EVERY_PHASE = [phase for name in rf.CFAS for phase in isp.CFA.parse(name).phases
 PARAMETERS = {
     "block_gains": {"gains": [[1.02, 0.97], [1.0, 1.01]]},
     "crop": {"box": [3, 7, 80, 60]},
+    "crosstalk": {"share": 0.2},
     "defects": {"places": [[5, 6], [40, 41], [74, 100]]},
     "demosaic": {"method": "lmmse"},
     "exposure": {"stops": 0.4},

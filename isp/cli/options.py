@@ -1,9 +1,11 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from isp.errors import SettingsError
 
 CameraOption = Annotated[
     Path | None,
@@ -13,3 +15,20 @@ CFAOption = Annotated[
     str | None,
     typer.Option(metavar="SPEC", help="bayer, quad, nona, qxq, xtrans, quad:GRBG, or rows: RG/GB."),
 ]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="STAGE.PARAM=VALUE", help="Change a parameter. Repeatable."),
+]
+
+
+def parse_settings(texts: list[str] | None) -> dict[str, Any]:
+    """`stage.parameter=value`, where the value is YAML."""
+    from isp.documents import parse
+
+    settings = {}
+    for text in texts or []:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise SettingsError(f"--set {text}: write it as stage.parameter=value")
+        settings[key.strip()] = parse(value, f"--set {key}")
+    return settings

@@ -4,15 +4,15 @@ import sys
 from enum import StrEnum
 from pathlib import Path
 from time import perf_counter
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import isp
 from isp.cli.destinations import destinations
 from isp.cli.main import complain
-from isp.cli.options import CameraOption, CFAOption
-from isp.errors import IspError, SettingsError
+from isp.cli.options import CameraOption, CFAOption, SetOption, parse_settings
+from isp.errors import IspError
 
 
 class Space(StrEnum):
@@ -37,10 +37,7 @@ def run(
     ] = None,
     camera: CameraOption = None,
     cfa: CFAOption = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="STAGE.PARAM=VALUE", help="Change a parameter. Repeatable."),
-    ] = None,
+    settings: SetOption = None,
     suffix: Annotated[
         str | None,
         typer.Option(
@@ -57,7 +54,7 @@ def run(
     """Develop raw files through a pipeline."""
     from isp.io.writing import depth_for
 
-    overrides = dict(map(_setting, settings or []))
+    overrides = parse_settings(settings)
     if space is Space.DISPLAY_P3:
         overrides["ccm.space"] = space.value
     chain = isp.Pipeline.load(pipeline, overrides)
@@ -90,12 +87,3 @@ def run(
         if len(inputs) > 1:
             complain(IspError(f"{failed} of {len(inputs)} files failed"))
         raise typer.Exit(1)
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    from isp.documents import parse
-
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise SettingsError(f"--set {text}: write it as stage.parameter=value")
-    return key.strip(), parse(value, f"--set {key}")

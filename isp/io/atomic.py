@@ -24,3 +24,11 @@ def atomically(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def write_whole(path: Path, content: bytes | str) -> None:
+    """Text is written as UTF-8."""
+    with atomically(path) as partial:
+        partial.write_bytes(
+            content.encode(errors="replace") if isinstance(content, str) else content
+        )

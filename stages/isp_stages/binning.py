@@ -78,9 +78,9 @@ class BlockMean(Op):
 
     def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
         if self.missing is None:
-            return self._sum(pixels) / self.block**2
+            return block_sums(pixels, self.block) / self.block**2
         weights = like(np.broadcast_to(1.0001 - self.missing.at(grid), pixels.shape[-3:]), pixels)
-        return self._sum(pixels * weights) / self._sum(weights)
+        return block_sums(pixels * weights, self.block) / block_sums(weights, self.block)
 
     def preview(self, proxy: Proxy) -> Proxy:
         # The proxy's periods are no neighbours, so each wraps round on itself.
@@ -89,9 +89,10 @@ class BlockMean(Op):
             (np.arange(len(line)) // period * period + (np.arange(len(line)) + offset) % period)
             for line, offset in zip(proxy.grid, self.offset)
         ]
-        pixels = self._sum(proxy.pixels[np.ix_(*index)]) / self.block**2
+        pixels = block_sums(proxy.pixels[np.ix_(*index)], self.block) / self.block**2
         return Proxy(pixels, Grid(*(line[:: self.block] // self.block for line in proxy.grid)))
 
-    def _sum(self, pixels: Array) -> Array:
-        rows: Array = sum(pixels[..., i :: self.block, :, :] for i in range(self.block))
-        return sum(rows[..., i :: self.block, :] for i in range(self.block))
+
+def block_sums(pixels: Array, block: int) -> Array:
+    rows: Array = sum(pixels[..., i::block, :, :] for i in range(block))
+    return sum(rows[..., i::block, :] for i in range(block))

@@ -1,11 +1,13 @@
 from dataclasses import dataclass
 
+import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt
 
 from isp import arrays
 from isp.arrays import Array
+from isp.fields import Lines
 from isp.metadata import Domain, Metadata, Noise
-from isp.ops import Op, PointOp
+from isp.ops import Offset, Op, PointOp
 from isp.region import Grid
 from isp.stage import Stage
 
@@ -23,12 +25,18 @@ class SensorNoise(Stage):
     """Variance is `shot` x signal + `read`, with white at 1. Default: the camera's."""
     read: NonNegativeFloat | None = None
     """Default: the camera's."""
+    rows: NonNegativeFloat = 0
+    """The deviation of an offset that the reverse adds to each row."""
     seed: NonNegativeInt = 0
     """Of the noise that the reverse adds."""
 
     def reverse_ops(self, meta: Metadata) -> list[Op]:
         meta = self.after(meta)
-        return [AddNoise(meta, self.seed)] if meta.noise else []
+        ops: list[Op] = (
+            [AddNoise(meta, self.seed)] if meta.noise and any(map(any, meta.noise)) else []
+        )
+        offsets = np.random.default_rng(self.seed).normal(0, self.rows, meta.shape[0])
+        return ops + ([Offset(Lines(offsets, np.zeros(meta.shape[1])))] if self.rows else [])
 
     def after(self, meta: Metadata) -> Metadata:
         if self.shot is None and self.read is None:

@@ -18,7 +18,7 @@ QUANTILE, SHARE = 0.06, 0.49
 def noise_of(plan: Plan) -> NoiseTerms:
     """The frame's own noise model, else a line through the quietest blocks at each level."""
     if plan.meta.noise:
-        return NoiseTerms(shot=plan.meta.noise.shot.tolist(), read=plan.meta.noise.read.tolist())
+        return NoiseTerms.of(plan.meta.noise)
     levels, variances = _blocks(plan)
     # Clipped blocks are quiet, and tell nothing.
     usable = (levels < 0.85) & (variances > 0)

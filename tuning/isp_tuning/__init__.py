@@ -1,1 +1,1 @@
-"""Tools on top of the pipeline: training and the making of raws."""
+"""Tools on top of the pipeline: synthesis, comparison, evaluation and training."""

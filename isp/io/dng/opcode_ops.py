@@ -103,8 +103,8 @@ def gain_map(body: bytes, canvas: Canvas) -> Op:
     gains = _finite(body, ">f4", rows * columns * maps, AREA.size + head.size).reshape(
         rows, columns, maps
     )
-    if not gains.size or gains.min() <= 0:
-        raise InputError("a GainMap is empty or not positive")
+    if not gains.size or gains.min() < 1e-3 or gains.max() > 1e3:
+        raise InputError("a GainMap is empty, or its gains are absurd")
     planes = np.ones((rows, columns, canvas.channels), np.float32)
     count = planes[..., area.planes].shape[2]
     planes[..., area.planes] = gains[..., np.arange(count).clip(0, maps - 1)]

@@ -48,7 +48,7 @@ def read(tags: Tags, meta: Metadata, order: list[int]) -> Metadata:
     neutral: Floats | None = tags.numbers("AsShotNeutral", np.zeros(3), 3)[order]
     if "AsShotNeutral" not in tags and "AsShotWhiteXY" in tags and profile:
         neutral = profile.neutral(colour.xyz_from_xy(tags.numbers("AsShotWhiteXY", count=2)))
-    known = neutral is not None and (neutral > 0).all()
+    known = neutral is not None and neutral.min() > 1e-3 * neutral.max() > 0
     return meta.but(profile=profile, neutral=neutral if known else None)
 
 
@@ -132,7 +132,12 @@ def _gain_table(tags: Tags) -> GainTable | None:
     gains = stored.astype(np.float32).reshape(rows, columns, levels)
     if stored.dtype.kind == "u":
         gains = least + gains * ((most - least) / np.iinfo(stored.dtype).max)
-    return GainTable(gains, (top, left), (down or 1, across or 1), np.array(rest[:5]), gamma)
+    values = np.abs([*gains.flat, down, across, top, left, *rest[:5], gamma])
+    if not gains.size or not (values < 1e4).all() or rows * levels > 32000 or gamma <= 0:
+        raise InputError("its ProfileGainTableMap is empty, too large, or holds absurd values")
+    return GainTable(
+        gains, (top, left), (max(down, 1e-6), max(across, 1e-6)), np.array(rest[:5]), gamma
+    )
 
 
 def write(meta: Metadata) -> dict[str, Any]:

@@ -112,8 +112,8 @@ class Tags:
             )
         if count is not None and len(values) != count:
             raise InputError(f"{name} has {len(values)} values, where {count} belong")
-        if not np.isfinite(values).all():
-            raise InputError(f"{name} holds NaN or infinity")
+        if not (abs(values) < 2**32).all():
+            raise InputError(f"{name} holds NaN or an absurd value")
         return values
 
     def integers(self, name: str, default: tuple[int, ...]) -> list[int]:

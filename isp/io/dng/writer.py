@@ -61,8 +61,8 @@ def write(plan: Plan, path: Path, capture: exif.Tags) -> None:
         "OpcodeList3": opcodes.join([correction.opcode for correction in meta.corrections]),
     }
     tags |= profile_tags.write(meta)
-    if meta.noise and not meta.noise.negligible:
-        tags["NoiseProfile"] = np.transpose(meta.noise)
+    if meta.noise:  # the shot term must be positive, and zeros would read as unknown
+        tags["NoiseProfile"] = np.transpose(meta.noise).clip(1e-12)
     if meta.cfa is None and meta.channels == 1:  # tifffile writes LinearRaw in three planes alone
         raise OutputError("a monochrome frame needs demosaic before it can be written as a DNG")
     exif.write_tiff(
@@ -94,10 +94,11 @@ def _to_codes(plan: Plan) -> tuple[list[Op], Levels]:
                 "these sensor codes cannot be stored as they are: run black_level first"
             )
         return [], levels
-    # Room below black, so that noise keeps its mean, but no more: LibRaw darkens LinearRaw by it.
-    proxy = plan.proxy()
-    lowest = float((proxy.pixels / meta.gain.at(proxy.grid)).min()) if proxy else 0
-    black = round(np.clip(-2 * lowest * WHITE, 128, 8192))
+    black = 0  # darktable and RawTherapee ignore the black level of LinearRaw
+    if meta.cfa and (proxy := plan.proxy()):
+        # Room below black, so that noise keeps its mean.
+        lowest = float((proxy.pixels / meta.gain.at(proxy.grid)).min())
+        black = round(np.clip(-2 * lowest * WHITE, 1024, 8192))
     ops: list[Op] = [
         Gain(meta.per_colour((WHITE - black) / meta.colour_gains)),
         Offset(Periodic.of_colours([black], None)),

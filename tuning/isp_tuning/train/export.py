@@ -14,7 +14,7 @@ from onnxruntime import quantization
 from isp.camera import Camera
 from isp.cfa import CFA
 from isp.errors import SettingsError
-from isp.io.atomic import atomically
+from isp.io.atomic import write_whole
 from isp_stages.demosaic.unified import weights
 from isp_tuning import charts
 from isp_tuning.train import graphs, models, pictures
@@ -49,8 +49,7 @@ def export_onnx(
         "rgb": f"1x3x{tile}x{tile}, of which the outer {halo} pixels are to be dropped",
     }
     onnx.helper.set_model_props(graph, facts)
-    with atomically(path) as partial:
-        partial.write_bytes(graph.SerializeToString())
+    write_whole(path, graph.SerializeToString())
     return facts
 
 

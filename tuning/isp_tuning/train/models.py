@@ -8,7 +8,7 @@ from safetensors.numpy import save
 
 from isp.cfa import CFA
 from isp.errors import InputError
-from isp.io.atomic import atomically
+from isp.io.atomic import write_whole
 from isp_stages.demosaic.unified import weights
 from isp_stages.demosaic.unified.architecture import Architecture, encoder_name
 from isp_stages.demosaic.unified.network import Compact
@@ -42,8 +42,7 @@ class Model:
             graph = graphs.without_weights(self.network, self.shape, cfa)
             tensors[weights.GRAPHS + encoder_name(cfa)] = np.frombuffer(graph, np.uint8)
         header = weights.Header(architecture=self.shape, cfas=list(map(str, self.cfas)))
-        with atomically(path) as partial:
-            partial.write_bytes(save(tensors, {weights.HEADER_KEY: header.model_dump_json()}))
+        write_whole(path, save(tensors, {weights.HEADER_KEY: header.model_dump_json()}))
 
 
 def load(name: str) -> Model:

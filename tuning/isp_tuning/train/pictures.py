@@ -12,20 +12,18 @@ from torch import Tensor
 
 from isp.errors import InputError
 from isp_tuning import charts
+from isp_tuning.picture_files import find_files, read_picture
 from isp_tuning.train.recipe import Mix
 
 TILE = 256
 CHARTS = 160
-SUFFIXES = {".png", ".webp", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".ppm"}
 
 
 def load(folders: Sequence[Path], held_out: float) -> tuple[np.ndarray, np.ndarray]:
     """Tiles for training and for validation, in 8-bit sRGB. No photograph is in both."""
     photographs: dict[str, list[np.ndarray]] = {}
     for folder in folders:
-        if not folder.is_dir():
-            raise InputError(f"{folder}: no such folder of pictures")
-        for path in sorted(p for p in folder.rglob("*") if p.suffix.lower() in SUFFIXES):
+        for path in find_files([folder]):
             # Tiles cut beforehand are named like 017_2, after their photograph.
             name = path.stem.split("_")[0] if re.fullmatch(r"\d+_\d+", path.stem) else path.stem
             photographs.setdefault(name, []).extend(_tiles(path))
@@ -41,10 +39,7 @@ def load(folders: Sequence[Path], held_out: float) -> tuple[np.ndarray, np.ndarr
 
 
 def _tiles(path: Path) -> list[np.ndarray]:
-    data = np.fromfile(path, np.uint8)
-    picture = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB) if data.size else None
-    if picture is None:
-        raise InputError(f"{path}: not a readable picture")
+    picture = (255 * read_picture(path)).round().astype(np.uint8)
     height, width = picture.shape[:2]
     if min(height, width) < TILE:
         raise InputError(f"{path}: {width}x{height} is too small, the least is {TILE}x{TILE}")

@@ -1,0 +1,1 @@
+"""The A/B bench: the same raws through two or more routes."""

@@ -1,0 +1,129 @@
+"""Runs the sides over the inputs and gathers the figures."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from isp.cfa import CFA
+from isp.errors import InputError, IspError, SettingsError
+from isp.frame import Frame
+from isp.pipeline import Pipeline
+from isp_tuning import metrics
+from isp_tuning.compare import memory, probes, summary
+from isp_tuning.compare.inputs import Inputs, Subject
+from isp_tuning.compare.sides import Side
+from isp_tuning.compare.views import View
+
+SWEEP_SHOTS, SWEEP_PICTURES, VIEWS = (1e-5, 1e-4, 1e-3, 1e-2), 4, 12
+# Nothing here measures the frame, so a picture is the truth of its own raw.
+PLAIN = ["black_level", "white_balance", "demosaic", "ccm", "gamma"]
+
+
+def common_pipeline(real: bool) -> Pipeline:
+    if not real:
+        return Pipeline(PLAIN, "plain")
+    # A warp would move the CFA's frequencies, which are to be measured.
+    return Pipeline([s for s in Pipeline.load("full").stages if s.name != "lens_profile"], "full")
+
+
+@dataclass
+class Bench:
+    inputs: Inputs
+    common: Pipeline
+    sides: list[Side]
+    real: bool
+
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    views: list[View] = field(default_factory=list)
+    zone_plates: list[np.ndarray] = field(default_factory=list)
+    failures: list[IspError] = field(default_factory=list)
+    _notices: dict[str, None] = field(default_factory=dict)
+    _sweeps: list[list[list[float]]] = field(default_factory=list)
+    _largest: tuple[Frame, CFA] | None = None
+
+    def run(self, progress: Callable[[list[Path]], Iterable[Path]] = iter) -> dict[str, Any]:
+        """All figures, as plain data. An unreadable input is listed in `failures` and left out."""
+        names = _short_names(self.inputs.paths)
+        for seed, path in enumerate(progress(self.inputs.paths)):
+            try:
+                self._measure(path, names[seed], seed)
+            except InputError as error:
+                self.failures.append(error)
+        if self._largest is None:
+            raise self.failures[0]
+        (raw, cfa), shot = self._largest, 0 if self.real else self.inputs.shot
+        sides = summary.by_side(self.rows)
+        for index, side in enumerate(self.sides):
+            figures, rings = probes.resolution(side, cfa, shot)
+            self.zone_plates.append(rings)
+            sides[side.name] |= figures | {
+                "description": side.description,
+                "peak_megabytes": memory.peak_megabytes(side, raw),
+                "against_noise": np.mean(self._sweeps, 0)[:, index].tolist(),
+            }
+        return {
+            "verdict": summary.verdict(sides, self.key, len(self.rows) // len(self.sides)),
+            "cfa": cfa.describe(),
+            "pipeline": [stage.name for stage in self.common.stages],
+            "shot_noise": None if self.real else shot,
+            "key": self.key,
+            "sides": sides,
+            "sweep_shot_noise": SWEEP_SHOTS,
+            "remosaic_noise": probes.noise_correlation(cfa),
+            "pictures": self.rows,
+            "notices": [*self._notices, *(f"left out {error}" for error in self.failures)],
+        }
+
+    @property
+    def key(self) -> str:
+        """The measure that decides."""
+        return "false_colour" if self.real else "psnr"
+
+    def _measure(self, path: Path, name: str, seed: int) -> None:
+        source = self.inputs.load(path)
+        if isinstance(source, Frame) != self.real:
+            raise SettingsError(f"{path}: raws and ordinary pictures cannot be compared in one run")
+        if len(self._sweeps) < SWEEP_PICTURES:  # first, so that no side is timed cold
+            subjects = (self.inputs.noisier(source, self.common, shot) for shot in SWEEP_SHOTS)
+            self._sweeps.append(
+                [[self._score(side, s)[0][self.key] for side in self.sides] for s in subjects]
+            )
+        subject = self.inputs.subject(source, self.common, seed)
+        scores, results, cfas = zip(*(self._score(side, subject) for side in self.sides))
+        if len({result.shape for result in results}) > 1:
+            raise SettingsError(f"{path}: the sides give pictures of different sizes")
+        self.rows += [
+            {"picture": name, "side": s.name, **row} for s, row in zip(self.sides, scores)
+        ]
+        self.views.append(View.of(name, list(results), subject.truth))
+        self.views = sorted(self.views, key=lambda view: -view.difference)[:VIEWS]
+        if self._largest is None or subject.raw.pixels.size > self._largest[0].pixels.size:
+            self._largest = subject.raw, cfas[0]
+
+    def _score(self, side: Side, subject: Subject) -> tuple[dict[str, float], np.ndarray, CFA]:
+        start = perf_counter()
+        result, plan = side.develop(subject.raw)
+        seconds, cfa = perf_counter() - start, plan.source.cfa
+        assert cfa
+        self._notices |= dict.fromkeys(plan.notices)
+        if subject.truth is None:
+            scores = metrics.without_truth(result, cfa)
+        elif result.shape == subject.truth.shape:
+            scores = metrics.against_truth(result, subject.truth)
+        else:
+            raise SettingsError(
+                f"the side {side.name} changes the picture's size, so it has no truth"
+            )
+        return scores | {"seconds": seconds}, result, cfa
+
+
+def _short_names(paths: list[Path]) -> list[str]:
+    """Without their folders, which a shared report should not give away."""
+    names = [path.name for path in paths]
+    return [
+        f"{n} ({names[: i + 1].count(n)})" if names.count(n) > 1 else n for i, n in enumerate(names)
+    ]

@@ -1,0 +1,62 @@
+"""`isp compare`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import isp
+from isp.cli.main import complain
+from isp.cli.options import CameraOption, CFAOption, SetOption, parse_settings
+from isp.errors import SettingsError
+
+
+def compare(
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Pictures or raws, or folders of them.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")],
+    cfa: CFAOption = None,
+    side: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SPEC",
+            help="direct, remosaic, classical, learned, binned, a method, a model, "
+            "a pipeline file, or stage.param=value. Give two or more. Default: direct and remosaic.",
+        ),
+    ] = None,
+    noise: Annotated[
+        float, typer.Option(min=0, max=0.1, help="The shot noise of raws made from pictures.")
+    ] = 1e-3,
+    pipeline: Annotated[str | None, typer.Option(help="The stages that all sides share.")] = None,
+    camera: CameraOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Compare remosaicking with direct demosaicking, or any other routes, and write a report."""
+    from isp.io.atomic import write_whole
+    from isp_tuning import picture_files, tables
+    from isp_tuning.compare import report, summary
+    from isp_tuning.compare.bench import Bench, common_pipeline
+    from isp_tuning.compare.inputs import RAW_SUFFIXES, Inputs
+    from isp_tuning.compare.sides import DEFAULT, Side
+
+    specs = list(dict.fromkeys(side or DEFAULT))
+    if len(specs) < 2:
+        raise SettingsError("give two or more different --side options, or none")
+    paths = picture_files.find_files(sources, picture_files.SUFFIXES | RAW_SUFFIXES)
+    inputs = Inputs(paths, cfa, isp.Camera.load(camera) if camera else None, noise)
+    real = inputs.is_raw(paths[0])
+    common = isp.Pipeline.load(pipeline) if pipeline else common_pipeline(real)
+    common = common.but(parse_settings(settings))
+    bench = Bench(inputs, common, [Side.parse(spec, common) for spec in specs], real)
+    results = bench.run(tables.progress)
+    write_whole(output / "results.json", json.dumps(results, indent=2))
+    write_whole(output / "results.csv", tables.as_csv(results["pictures"]))
+    write_whole(output / "report.html", report.render(bench, results))
+    tables.show("\n".join(results["verdict"]), *summary.table(results["sides"]))
+    print(f"wrote {output / 'report.html'}, results.json and results.csv")
+    for error in bench.failures:
+        complain(error)
+    if bench.failures:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Tables of quality under named protocols, and of CFA identification."""

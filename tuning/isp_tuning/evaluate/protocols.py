@@ -1,0 +1,60 @@
+"""The protocols by which a demosaic method is scored on a picture."""
+
+from typing import Any
+
+import numpy as np
+
+import isp
+from isp.arrays import Floats
+from isp.cfa import CFA
+from isp.frame import Frame
+from isp.metadata import Domain, Metadata
+from isp.pipeline import Pipeline
+from isp_tuning import metrics
+from isp_tuning.standard_camera import CAMERA_FROM_SRGB, GAINS, NOISY, standard_camera
+from isp_tuning.synth.synthesis import Synthesis
+
+EXPOSURE = 0.9
+
+
+def method_settings(method: str) -> dict[str, Any]:
+    """A method or a model, as parameters of `demosaic`. A named model never falls back."""
+    if method in ("base", "large") or method.endswith(".safetensors"):
+        return {"method": "unified", "model": method}
+    return {"method": method, "model": "base"}
+
+
+def _look() -> Pipeline:
+    return Pipeline([{"gamma": {"curve": 2.2}}, {"tone": {"contrast": 1, "white": 1}}])
+
+
+def unrender(picture: Floats) -> Floats:
+    """Linear light, as Brooks et al. 2019 take it: undo a smoothstep, then gamma 2.2."""
+    return np.asarray(_look().reverse(picture, Metadata(Domain.WORKING_RGB, (1, 1), 3)))
+
+
+def photograph(scene: Floats, cfa: CFA, shot: float, seed: int) -> Frame:
+    """The standard camera's raw of a scene in linear sRGB."""
+    synthesis = Synthesis(Pipeline.load("linear"), cfa, standard_camera(shot))
+    return synthesis(Frame.from_rgb(scene, Domain.WORKING_RGB), seed).raw
+
+
+def score(picture: Floats, protocol: str, cfa: CFA, method: str, seed: int) -> tuple[float, float]:
+    """PSNR and SSIM."""
+    settings, peak = method_settings(method), 255
+    if protocol == "srgb":
+        like = Metadata(Domain.MOSAIC, (1, 1), cfa=cfa, transfer="srgb")
+        mosaic = np.asarray(Pipeline(["demosaic"]).reverse(picture, like))
+        pair = isp.demosaic(mosaic, cfa, encoding="srgb", **settings), picture
+    else:
+        scene = unrender(picture) * np.float32(EXPOSURE)
+        raw = photograph(scene, cfa, 0 if protocol == "raw" else NOISY, seed)
+        overrides = {f"demosaic.{key}": value for key, value in settings.items()}
+        linear = np.asarray(Pipeline.load("linear", overrides).run(raw))
+        if protocol == "sensor":
+            result, truth = (rgb @ CAMERA_FROM_SRGB.T / GAINS for rgb in (linear, scene))
+            return metrics.psnr(result, truth, 1), metrics.ssim(result, truth, 1)
+        shown = Frame.from_rgb((linear / EXPOSURE).clip(0, 1), Domain.WORKING_RGB)
+        pair = np.asarray(_look().run(shown)), picture
+    result, truth = ((peak * rgb.clip(0, 1)).round() for rgb in pair)
+    return metrics.psnr(result, truth), metrics.ssim(result, truth)

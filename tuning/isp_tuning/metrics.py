@@ -1,0 +1,122 @@
+"""Measures of a developed picture. Each takes 8-bit sRGB."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from skimage import color, metrics
+
+from isp.arrays import Floats
+from isp.cfa import CFA
+from isp.errors import InputError
+from isp.region import Region
+
+BORDER = 10
+SMALLEST = 48
+
+
+def large_enough(path: Path, picture: Floats) -> Floats:
+    if min(picture.shape[:2]) < SMALLEST:
+        raise InputError(f"{path}: too small to score, the least is {SMALLEST} pixels a side")
+    return picture
+
+
+def inside(picture: np.ndarray) -> np.ndarray:
+    """Without the border that the demosaicking literature leaves out."""
+    return picture[BORDER:-BORDER, BORDER:-BORDER]
+
+
+def psnr(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:
+    """Over all three colours, and at most 100 dB."""
+    error = np.mean(np.square(inside(result).astype(float) - inside(truth))) / peak**2
+    return float(-10 * np.log10(max(error, 1e-10)))
+
+
+def ssim(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:
+    """As Wang et al. 2004 define it, averaged over the colours."""
+    pair = (inside(picture).astype(np.float32) for picture in (result, truth))
+    similarity: Any = metrics.structural_similarity
+    options = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
+    return float(similarity(*pair, data_range=peak, **options))
+
+
+def against_truth(result: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """`false_colour` is the mean error in a* and b*."""
+    ours, true = _lab(inside(result)), _lab(inside(truth))
+    difference: Any = color.deltaE_ciede2000
+    scores = {
+        "psnr": psnr(result, truth),
+        "ssim": ssim(result, truth),
+        "ciede2000": float(difference(true, ours).mean()),
+        "false_colour": float(np.linalg.norm((ours - true)[..., 1:], axis=2).mean()),
+    }
+    return scores | ({"lpips": distance(result, truth)} if (distance := _lpips()) else {})
+
+
+def without_truth(result: np.ndarray, cfa: CFA) -> dict[str, float]:
+    """Lower is better in each, though a blurred picture scores well too.
+
+    `false_colour` is stray a* and b* in neutral parts. `cfa_energy` is the deviation, in 8-bit
+    codes, of what repeats with the CFA's period. `noise` is a deviation in the same codes.
+    """
+    parts = [part.cut(result) for part in Region.whole(result.shape[:2]).tiles((240, 240))]
+    parts = [part for part in parts if part.shape == parts[0].shape]
+    parts = parts[:: max(len(parts) // 48, 1)]
+    strays, weights = np.sum([_stray_colour(part) for part in parts], 0)
+    return {
+        "false_colour": float(strays / max(weights, 1e-9)),
+        "cfa_energy": float(np.mean([_periodic(part, cfa) for part in parts])),
+        "noise": float(np.median([_noise(part) for part in parts])),
+    }
+
+
+def _lab(picture: np.ndarray) -> np.ndarray:
+    return np.asarray(color.rgb2lab(picture / np.float32(255)))
+
+
+def _stray_colour(part: np.ndarray) -> tuple[float, float]:
+    """A weighted sum, and its weight. Real colour edges pass a median, and lie in coloured parts."""
+    chroma = _lab(part)[..., 1:]
+    codes = (chroma * 2 + 128).round().clip(0, 255).astype(np.uint8)
+    usual = (np.dstack([cv2.medianBlur(plane, 15) for plane in cv2.split(codes)]) - 128.0) / 2
+    neutral = np.exp(-cv2.dilate(np.square(usual).sum(2), np.ones((9, 9))) / 200)
+    return float((np.linalg.norm(chroma - usual, axis=2) * neutral).sum()), float(neutral.sum())
+
+
+def _periodic(part: np.ndarray, cfa: CFA) -> float:
+    side = int(np.lcm(*cfa.period))
+    values = part.astype(np.float32)
+    values = (values - cv2.blur(values, (side, side)))[
+        : len(part) // side * side, : part.shape[1] // side * side
+    ]
+    return float(values.reshape(len(values) // side, side, -1, side, 3).mean((0, 2)).std())
+
+
+def _noise(part: np.ndarray) -> float:
+    """The deviation from the local mean in the quietest tenth of the squares."""
+    values = part.astype(np.float32)
+    energy = np.square(values - cv2.GaussianBlur(values, (0, 0), 2)).mean(2)
+    return float(np.sqrt(np.quantile(cv2.blur(energy, (12, 12)), 0.1).clip(0)))
+
+
+@cache
+def _lpips() -> Callable[[np.ndarray, np.ndarray], float] | None:
+    """Only where the package and AlexNet's weights are already there: nothing is downloaded."""
+    if not find_spec("lpips"):
+        return None
+    import lpips
+    import torch
+
+    if not any(Path(torch.hub.get_dir(), "checkpoints").glob("alexnet-owt-*.pth")):
+        return None
+    network = lpips.LPIPS(net="alex", verbose=False)
+
+    def distance(*pair: np.ndarray) -> float:
+        with torch.no_grad():
+            return float(network(*(torch.tensor(p).movedim(2, 0)[None] / 127.5 - 1 for p in pair)))
+
+    return distance

@@ -1,0 +1,1 @@
+"""Makes raws from ordinary pictures by running a pipeline in reverse."""

@@ -1,0 +1,49 @@
+"""What a real lens and sensor add."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat
+
+from isp.camera import Camera
+from isp.cfa import CFA
+from isp.documents import Settings
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+SHADING_NODES = 17
+
+
+class Effects(Settings):
+    blur: float = Field(default=0, ge=0, le=20)
+    """The deviation of a Gaussian, in pixels."""
+    shading: float = Field(default=0, ge=0, le=5)
+    """Stops lost in the corners, with a drawn tint."""
+    block_gains: float = Field(default=0, ge=0, le=0.2)
+    """The deviation of the photosites' gains."""
+    crosstalk: Share = 0
+    noise: bool = True
+    shot: NonNegativeFloat | None = None
+    """Default, like `read`: the camera's."""
+    read: NonNegativeFloat | None = None
+    row_noise: Share = 0
+    defects: Share = 0
+    """The share of the samples that is stuck."""
+    overexpose: float = Field(default=0, ge=-10, le=10)
+    """Stops. BaselineExposure takes them back, so highlights clip or shadows get noisier."""
+    clip: bool = True
+    quantise: bool = True
+
+    def draw(self, rng: np.random.Generator, cfa: CFA) -> Camera:
+        """The effects that a camera file can describe, as the gains that correct them."""
+        drawn: dict[str, Any] = {}
+        tint, mismatch = rng.normal(1, 0.06, 3), rng.normal(0, self.block_gains, cfa.period)
+        if self.shading:
+            line = np.linspace(-1, 1, SHADING_NODES) ** 2 / 2
+            drawn["shading"] = (
+                2 ** (np.add.outer(line, line)[..., None] * self.shading * tint)
+            ).tolist()
+        if self.block_gains:
+            response = np.exp(mismatch)
+            means = [response[cfa.tile == colour].mean() for colour in range(3)]
+            drawn["block_gains"] = (np.take(means, cfa.tile) / response).tolist()
+        return Camera(**drawn)

@@ -1,0 +1,169 @@
+"""One picture to one raw, with its ground truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import ceil
+from typing import Any
+
+import cv2
+import numpy as np
+
+from isp import arrays
+from isp.arrays import Array, Floats
+from isp.camera import Camera, NoiseTerms, with_cfa
+from isp.cfa import CFA
+from isp.errors import SettingsError
+from isp.executor import Executor
+from isp.fields import Product
+from isp.frame import Frame
+from isp.metadata import Levels, Metadata, Noise
+from isp.ops import Neighbourhood
+from isp.pipeline import Pipeline
+from isp.plan import Plan
+from isp.region import Grid
+from isp.stage import Stage
+from isp_stages.crosstalk import Crosstalk
+from isp_stages.noise import SensorNoise
+from isp_tuning.random_camera import draw_camera
+from isp_tuning.synth.effects import SHADING_NODES, Effects
+
+SHOT_RANGE = (1e-4, 1.2e-2)
+
+
+@dataclass(frozen=True)
+class Capture:
+    raw: Frame
+    truth: Floats
+    """Camera RGB just before the mosaic: linear, white-balanced, and blurred if the lens is."""
+    parameters: dict[str, Any]
+    """All that was drawn or given, as plain data."""
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    """Calling it with a picture (an array in sRGB, or a frame) and a seed gives a capture."""
+
+    pipeline: Pipeline
+    cfa: str | CFA | None = None
+    """Default: the camera's, else Quad."""
+    camera: Camera | Metadata | None = None
+    """A camera file, whose gaps are drawn at random, or the metadata of a real raw."""
+    effects: Effects = field(default_factory=Effects)
+    bits: int | None = None
+    """Default: the camera's levels, else 16."""
+
+    def __post_init__(self) -> None:
+        self.pipeline.check_reversible()
+        names = [stage.name for stage in self.pipeline.stages]
+        for needed in "black_level", "demosaic", "ccm":
+            if needed not in names:
+                raise SettingsError(
+                    f"{self.pipeline.name} cannot make raws: it has no {needed} stage"
+                )
+        if self.cfa:
+            CFA.parse(self.cfa)
+
+    def __call__(self, picture: Array | Frame, seed: int | Sequence[int] = 0) -> Capture:
+        # A generator for each purpose, so that switching one effect on changes no other.
+        rngs = np.random.default_rng(seed).spawn(4)
+        effects = self.effects
+        frame = picture if isinstance(picture, Frame) else Frame.from_rgb(picture)
+        meta = self._sensor(rngs[0], frame.meta.shape)
+        meta = effects.draw(rngs[1], meta.cfa or CFA.parse("bayer")).override(meta)
+        front, back = self._halves(int(rngs[2].integers(2**32)))
+        middle = Plan(None, meta)
+        for stage in front.stages:
+            middle.add(stage)
+        # The stages after the mosaic never see the overexposure. Their result is scaled instead.
+        truth = back.reverse(frame, middle.meta).pixels * np.float32(2**effects.overexpose)
+        if effects.blur:
+            truth = Executor(truth, [_Blur(effects.blur)]).render()
+        raw = front.reverse(truth, meta)
+        codes, white = raw.pixels, meta.levels.white.astype(np.float32)
+        stuck = self._stick(codes, float(white.max()), rngs[3])
+        codes = codes.clip(0, white) if effects.clip else codes
+        meta = raw.meta.but(baseline_exposure=meta.baseline_exposure - effects.overexpose)
+        facts = {"effects": effects.model_dump(), "camera": describe(meta), "stuck": stuck}
+        return Capture(Frame(codes.round() if effects.quantise else codes, meta), truth, facts)
+
+    def _sensor(self, rng: np.random.Generator, shape: tuple[int, int]) -> Metadata:
+        drawn, own = draw_camera(rng, SHOT_RANGE), self.camera or Camera()
+        if isinstance(own, Camera):
+            camera = drawn.model_copy(update={k: v for k, v in own if v is not None})
+            meta = camera.metadata(self.cfa or own.cfa or "quad", shape)
+        else:
+            meta = own.resized(shape).but(channels=1, exif={}, corrections=(), orientation=1)
+            meta = with_cfa(meta, self.cfa or meta.cfa or "quad")
+            meta = meta.but(
+                noise=meta.noise or drawn.metadata().noise,
+                neutral=np.ones(3) if meta.neutral is None else meta.neutral,
+            )
+        levels = meta.levels
+        if (
+            self.bits
+            or levels.before
+            or levels.after
+            or levels.black.shape[2] > 1
+            or levels.white.max() <= 1
+        ):
+            top = 2 ** (self.bits or 16)
+            levels = Levels(np.full((1, 1, 1), top / 16), np.array([top - 1.0]))
+        effects, noise = self.effects, meta.noise or Noise.of(0, 0)
+        shot = noise.shot if effects.shot is None else effects.shot
+        noise = Noise.of(shot, noise.read if effects.read is None else effects.read)
+        levels = replace(levels, black_lines=None, white=levels.white[:1])
+        return meta.but(levels=levels, noise=noise.scaled(effects.noise))
+
+    def _halves(self, seed: int) -> tuple[Pipeline, Pipeline]:
+        """Up to and including demosaic, with the sensor's effects, and the rest."""
+        stages = self.pipeline.stages
+        names = [stage.name for stage in stages]
+        start, end = names.index("black_level") + 1, names.index("demosaic") + 1
+        added: list[Stage | str] = [
+            SensorNoise(rows=self.effects.row_noise, seed=seed),
+            Crosstalk(share=self.effects.crosstalk),
+            *(name for name in ("lens_shading", "block_gains") if name not in names),
+        ]
+        return Pipeline([*stages[:start], *added, *stages[start:end]]), Pipeline(stages[end:])
+
+    def _stick(self, codes: Floats, white: float, rng: np.random.Generator) -> list[list[int]]:
+        """Makes samples hot or dead, in place, and lists their rows, columns and codes."""
+        chosen = rng.choice(codes.size, round(self.effects.defects * codes.size), replace=False)
+        rows, columns, _ = np.unravel_index(np.sort(chosen), codes.shape)
+        codes[rows, columns, 0] = values = rng.choice([0, round(white)], len(chosen))
+        return list(np.stack([rows, columns, values], 1).tolist())
+
+
+def describe(meta: Metadata) -> dict[str, Any]:
+    """A raw's metadata as the content of a camera file."""
+    neutral, black = np.asarray(meta.neutral), meta.levels.black[..., 0]
+    camera = Camera(
+        cfa=str(meta.cfa),
+        black_level=black.tolist() if black.size > 1 else black.item(),
+        white_level=float(meta.levels.white[0]),
+        white_balance=(neutral.max() / neutral).tolist(),
+        ccm=meta.profile.matrix(neutral).tolist() if meta.profile else None,
+        noise=NoiseTerms.of(meta.noise) if meta.noise else None,
+        block_gains=None if meta.block_gains is None else meta.block_gains[..., 0].tolist(),
+        shading=_shading_grid(meta),
+        orientation=meta.orientation,
+        baseline_exposure=meta.baseline_exposure,
+    )
+    return camera.model_dump(mode="json", exclude_defaults=True)
+
+
+def _shading_grid(meta: Metadata) -> list[Any] | None:
+    if not meta.shading:
+        return None
+    count = max(SHADING_NODES, *meta.shading[0].nodes.shape[2:4])
+    lines = (np.linspace(0, size - 1, count).round().astype(np.intp) for size in meta.shape)
+    return list(Product(meta.as_rgb().shading).at(Grid(*lines)).tolist())
+
+
+class _Blur(Neighbourhood):
+    def __init__(self, deviation: float) -> None:
+        self.margin = ceil(3 * deviation)
+        self.taps = cv2.getGaussianKernel(2 * self.margin + 1, deviation).ravel()
+
+    def filter(self, pixels: Array, grid: Grid) -> Array:
+        return arrays.blur(pixels, self.taps)
