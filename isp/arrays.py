@@ -25,6 +25,12 @@ def namespace(pixels: Array) -> Any:
     return np if isinstance(pixels, np.ndarray) else sys.modules["torch"]
 
 
+def is_tensor(values: object) -> bool:
+    return "torch" in sys.modules and bool(
+        sys.modules["torch"] and sys.modules["torch"].is_tensor(values)
+    )
+
+
 def like(values: Array, pixels: Array) -> Array:
     """`values` as float32, in the library and on the device of `pixels`."""
     if isinstance(pixels, np.ndarray):

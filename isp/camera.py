@@ -22,7 +22,7 @@ from isp.documents import AnyCase, CFASpec, Document, Settings, Version
 from isp.errors import SettingsError
 from isp.fields import Mesh
 from isp.metadata import Defects, Domain, Levels, Metadata, Noise
-from isp.profile import Profile
+from isp.profile import Calibration, Look, Profile
 from isp.region import Shape
 
 
@@ -41,10 +41,19 @@ def _invertible(rows: Any) -> Any:
     return rows
 
 
+def _rising(points: Any) -> Any:
+    if len(points) < 2 or (np.diff(points, axis=0) <= [0, -1e-9]).any():
+        raise ValueError("give two points or more, each further on than the last and no lower")
+    return points
+
+
 Gains: TypeAlias = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
 Row: TypeAlias = tuple[float, float, float]
 ColourMatrix: TypeAlias = Annotated[tuple[Row, Row, Row], AfterValidator(_invertible)]
 GainTile: TypeAlias = Annotated[list[list[PositiveFloat]], AfterValidator(_rectangular)]
+BlockGainValues: TypeAlias = (
+    GainTile | Annotated[list[list[GainTile]], AfterValidator(_rectangular)]
+)
 ShadingGrid: TypeAlias = Annotated[list[list[Gains]], AfterValidator(_rectangular)]
 Black: TypeAlias = float | list[float] | Annotated[list[list[float]], AfterValidator(_rectangular)]
 Place: TypeAlias = tuple[NonNegativeInt, NonNegativeInt]
@@ -84,6 +93,22 @@ class NoiseTerms(Settings):
         return Noise.of(self.shot, self.read)
 
 
+class NoiseAtGain(NoiseTerms):
+    gain: PositiveFloat
+    """The sensor's gain, where ISO 100 is 1."""
+
+
+class Illuminant(Settings):
+    temperature: float = Field(ge=1700, le=15000)
+    white_balance: Gains
+    ccm: ColourMatrix
+
+    def calibration(self) -> Calibration:
+        return Calibration.of_light(
+            self.temperature, np.array(self.white_balance), np.array(self.ccm)
+        )
+
+
 class Camera(Settings):
     """Whatever is given here replaces what a file's tags say."""
 
@@ -94,18 +119,35 @@ class Camera(Settings):
     white_level: PositiveFloat | None = None
     white_balance: Gains | None = None
     ccm: ColourMatrix | None = None
-    noise: NoiseTerms | None = None
+    illuminants: list[Illuminant] = []
+    tone_curve: Annotated[list[tuple[float, float]], AfterValidator(_rising)] | None = None
+    noise: NoiseTerms | list[NoiseAtGain] | None = None
+    gain: PositiveFloat | None = None
+    exposures: GainTile | None = None
     defects: list[Place] = []
     missing: list[Place] = []
-    block_gains: GainTile | None = None
+    block_gains: BlockGainValues | None = None
     shading: ShadingGrid | None = None
     baseline_exposure: float | None = Field(default=None, ge=-20, le=20)
     orientation: int | None = Field(default=None, ge=1, le=8)
+
+    @model_validator(mode="after")
+    def _one_source_of_colour(self) -> Self:
+        if self.ccm and self.illuminants:
+            raise ValueError("give ccm or illuminants, not both")
+        if len({light.temperature for light in self.illuminants}) < len(self.illuminants):
+            raise ValueError("two illuminants have the same temperature")
+        return self
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Camera":
         document = Document.load(Path(path))
         return document.validate(cls, document.content or {})
+
+    @classmethod
+    def of(cls, given: "Camera | str | PathLike[str] | None") -> "Camera":
+        """A camera as it is, one loaded from a path, or one that says nothing."""
+        return given if isinstance(given, Camera) else cls.load(given) if given else cls()
 
     def metadata(self, cfa: str | CFA | None = None, shape: Shape = (1, 1)) -> Metadata:
         """A raw frame of this camera, as `Pipeline.reverse` wants it described."""
@@ -120,17 +162,41 @@ class Camera(Settings):
             meta = meta.but(neutral=1 / np.array(self.white_balance))
         if self.ccm:
             meta = meta.but(profile=Profile.of_matrices(np.array(self.ccm)))
+        if self.illuminants:
+            meta = meta.but(
+                profile=Profile(tuple(light.calibration() for light in self.illuminants))
+            )
+        if self.tone_curve:
+            meta = meta.but(look=Look(tone_curve=np.array(self.tone_curve)))
         if self.noise:
-            meta = meta.but(noise=self.noise.model())
+            meta = self._with_noise(meta)
+        if self.exposures:
+            meta = meta.but(exposures=np.array(self.exposures))
         if self.defects or self.missing:
             meta = meta.but(defects=self._defects(meta))
         if self.block_gains:
-            meta = meta.but(block_gains=np.array(self.block_gains, np.float32)[..., None])
+            meta = meta.but(block_gains=np.array(self.block_gains))
         if self.shading:
             meta = with_shading(meta, self.shading)
         if self.baseline_exposure is not None:
             meta = meta.but(baseline_exposure=self.baseline_exposure)
         return meta.but(orientation=self.orientation or meta.orientation)
+
+    def _with_noise(self, meta: Metadata) -> Metadata:
+        if not isinstance(self.noise, list):
+            return meta.but(noise=self.noise and self.noise.model())
+        known, gain = (
+            sorted(self.noise, key=lambda terms: terms.gain),
+            self.gain or meta.sensor_gain,
+        )
+        if gain is None and len(known) > 1:
+            return meta.noting("the frame's gain is unknown, so the calibrated noise is not used")
+        gain = gain or known[0].gain
+        # From a calibrated gain, shot noise grows with the gain and read noise with its square.
+        at_gain = [np.array(t.model()) * (gain / t.gain) ** np.array([[1], [2]]) for t in known]
+        logs = np.log([terms.gain for terms in known])
+        shares = [np.interp(np.log(gain), logs, own) for own in np.eye(len(known))]
+        return meta.but(noise=Noise(*np.tensordot(shares, at_gain, 1)))
 
     def _defects(self, meta: Metadata) -> Defects:
         places = np.array(self.defects, np.intp).reshape(-1, 2)

@@ -145,6 +145,13 @@ class CFA:
         """One period, shaped (rows, columns, 1), of the value for each site's colour."""
         return np.asarray(per_colour, np.float32)[self.tile][..., None]
 
+    def averaged(self, mosaic: Floats) -> Floats:
+        """Each whole period of a 2-D mosaic as one RGB pixel."""
+        (height, width), weights = self.period, self.masks / self.masks.sum((0, 1))
+        rows, columns = len(mosaic) // height, mosaic.shape[1] // width
+        cells = mosaic[: rows * height, : columns * width].reshape(rows, height, columns, width)
+        return np.tensordot(cells, weights, ((1, 3), (0, 1)))
+
     def carry(self, tile: Any, to: "CFA") -> Any:
         """A tile of values that belong to this CFA's colour blocks, laid on the blocks of `to`."""
         height, width = tile.shape[:2]
@@ -183,30 +190,3 @@ def _identified(cfa: CFA) -> tuple[str | None, Shape]:
             if cfa.shifted(y, x) == named:
                 return name, (y, x)
     return None, (0, 0)
-
-
-def mirrored(region: Region, shape: Shape, cfa: CFA | None) -> Grid:
-    """The pixels that stand in for `region`, which may overhang a frame of this shape.
-
-    The frame is mirrored about an axis of the CFA, so that every site keeps its colour.
-    Repeating the last period instead puts detail at the CFA's own frequency, which turns to colour.
-    """
-    tile = cfa.tile if cfa else np.zeros((1, 1), np.intp)
-    rows, columns = region.grid
-    return Grid(_mirrored(rows, shape[0], tile), _mirrored(columns, shape[1], tile.T))
-
-
-def _mirrored(indices: Indices, size: int, tile: Indices) -> Indices:
-    if indices[0] >= 0 and indices[-1] < size:
-        return indices
-    period, lines = len(tile), np.arange(len(tile))
-    # A mirror is i -> total - i. These totals leave the tile as it is.
-    totals = [t for t in range(period) if (tile[(t - lines) % period] == tile).all()]
-    if totals:
-        first = min((t + 1) % period for t in totals) - 1
-        last = 2 * size - 1 - min((2 * size - 1 - t) % period for t in totals)
-        beyond = np.where(indices >= size, last - indices, indices)
-        indices = np.where(indices < 0, first - indices, beyond)
-    # What still overhangs (a tiny frame, or a tile with no axis) moves by whole periods.
-    indices = np.where(indices >= size, size - 1 - (size - 1 - indices) % period, indices)
-    return np.where(indices < 0, indices % period, indices)

@@ -48,18 +48,23 @@ def conversion(space: Space, to: Space) -> Floats:
     return np.linalg.solve(xyz_from(to), xyz_from(space))
 
 
-def temperature(white: Floats) -> float:
-    """The correlated colour temperature of an XYZ colour, from 1,700 K to 15,000 K.
-
-    It is the nearest point of the Planckian locus, in Krystek's 1985 approximation.
-    """
-    t = 1e6 / np.linspace(1e6 / 15000, 1e6 / 1700, 2048)
+def black_body(kelvin: ArrayLike) -> Floats:
+    """The xy chromaticity of the Planckian locus, in Krystek's 1985 approximation."""
+    t = np.asarray(kelvin, float)
     u = np.polyval([1.28641212e-7, 1.54118254e-4, 0.860117757], t)
     u /= np.polyval([7.08145163e-7, 8.42420235e-4, 1], t)
     v = np.polyval([4.20481691e-8, 4.22806245e-5, 0.317398726], t)
     v /= np.polyval([1.61456053e-7, -2.89741816e-5, 1], t)
-    scale = white @ [1, 15, 3]
-    return float(t[np.hypot(u - 4 * white[0] / scale, v - 6 * white[1] / scale).argmin()])
+    return np.asarray(np.array([3 * u, 2 * v]) / (2 * u - 8 * v + 4))
+
+
+def temperature(white: Floats) -> float:
+    """The correlated colour temperature of an XYZ colour, from 1,700 K to 15,000 K."""
+    kelvin = 1e6 / np.linspace(1e6 / 15000, 1e6 / 1700, 2048)
+    x, y = black_body(kelvin)
+    locus = np.array([4 * x, 6 * y]) / (12 * y - 2 * x + 3)
+    own = white[:2] * [4, 6] / (white @ [1, 15, 3])
+    return float(kelvin[np.square(locus.T - own).sum(1).argmin()])
 
 
 def encode(linear: Array, transfer: Transfer = "srgb") -> Array:

@@ -1,6 +1,7 @@
 """Reads the YAML that users write, and says on which line it is wrong."""
 
 from collections.abc import Iterable, Sequence
+from io import StringIO
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -118,6 +119,15 @@ def parse(text: bytes | str, origin: str) -> Any:
         line = f", line {mark.line + 1}" if mark else ""
         raise SettingsError(f"{origin}{line}: not valid YAML: {problem}") from None
     return content
+
+
+def dump(content: Any, inline: bool = False) -> str:
+    """Plain data as YAML, with each innermost list or map on one line, or else all of it."""
+    writer, text = YAML(typ="safe", pure=True), StringIO()
+    writer.width, writer.default_flow_style = 10**6, inline or None
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.dump(content, text)
+    return text.getvalue()
 
 
 def _check_size(content: Any, origin: str) -> None:

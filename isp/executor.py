@@ -11,8 +11,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from isp import arrays
-from isp.arrays import Array
-from isp.cfa import CFA, mirrored
+from isp.arrays import Array, Indices
+from isp.borders import mirrored
 from isp.ops import Op, PointOp
 from isp.region import Grid, Region, Shape
 
@@ -82,11 +82,13 @@ class Executor:
         if not count:
             return _map(run, region.cut(self.pixels), region)
         op = self.ops[count - 1]
-        pixels, grid = self._padded(count - 1, op.source(region), op.cfa)
+        pixels, grid = self._padded(
+            count - 1, op.source(region), op.cfa.tile if op.cfa else op.sites
+        )
         return _map(run, op.apply(pixels, grid, region), region)
 
-    def _padded(self, count: int, region: Region, cfa: CFA | None) -> tuple[Array, Grid]:
-        grid = rows, columns = mirrored(region, self.shapes[count], cfa)
+    def _padded(self, count: int, region: Region, sites: Indices | None) -> tuple[Array, Grid]:
+        grid = rows, columns = mirrored(region, self.shapes[count], sites)
         top, left = int(rows.min()), int(columns.min())
         inside = Region(top, left, int(rows.max()) + 1, int(columns.max()) + 1)
         pixels = arrays.as_float(self._output(count, inside))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from isp.arrays import Array
+from isp.arrays import Array, is_tensor
 from isp.cfa import CFA
 from isp.errors import InputError
 from isp.metadata import Domain, Metadata
@@ -66,6 +66,12 @@ class Frame:
         pixels = self.pixels[..., 0] if self.pixels.shape[-1] == 1 else self.pixels
         return np.array(to_numpy(pixels), dtype, copy=copy)
 
+    def _repr_png_(self) -> bytes:
+        """Shows the frame in Jupyter."""
+        from isp.preview import as_png, preview
+
+        return as_png(preview(self))
+
     def __repr__(self) -> str:
         (height, width), cfa = self.meta.shape, self.meta.cfa
         return f"<Frame {width}x{height}, {self.meta.domain.value}{f', {cfa}' if cfa else ''}>"
@@ -87,7 +93,7 @@ def check_size(shape: tuple[int, ...], cfa: CFA | None) -> None:
 
 
 def _floats(values: Array, kind: str) -> Array:
-    if hasattr(values, "is_floating_point"):
+    if is_tensor(values):
         return values
     values = np.asarray(values)
     if values.dtype.kind != "f":

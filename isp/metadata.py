@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL.ExifTags import IFD, Base
 
 from isp.arrays import Array, Floats, Indices, like
 from isp.cfa import CFA
@@ -119,7 +120,9 @@ class Metadata:
     missing: Field | None = None
     """1 where a sample is to be filled in."""
     block_gains: Floats | None = None
-    """A tile of gains that even out the photosites of each colour."""
+    """A tile of gains that even out the photosites of each colour, or a grid of such tiles."""
+    exposures: Floats | None = None
+    """A tile of each photosite's relative exposure."""
     shading: tuple[Mesh, ...] = ()
     corrections: tuple[Correction, ...] = ()
     baseline_exposure: float = 0
@@ -145,6 +148,12 @@ class Metadata:
 
     def noting(self, *notices: str) -> "Metadata":
         return self.but(notices=self.notices + notices)
+
+    @property
+    def sensor_gain(self) -> float | None:
+        """From the EXIF, where ISO 100 is 1."""
+        iso = np.ravel(self.exif.get(IFD.Exif, {}).get(Base.ISOSpeedRatings, 0))[0]
+        return float(iso) / 100 if isinstance(iso, np.number) and iso > 0 else None
 
     @property
     def colour_gains(self) -> Floats:

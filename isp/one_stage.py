@@ -9,13 +9,11 @@ from numpy.typing import ArrayLike
 
 from isp.arrays import Floats
 from isp.cfa import CFA
-from isp.documents import Document
 from isp.errors import InputError, SettingsError, unknown
 from isp.fields import Dense
 from isp.frame import Frame
 from isp.metadata import Noise
-from isp.pipeline import Pipeline
-from isp.registry import STAGES
+from isp.stage import Stage
 
 
 def demosaic(
@@ -51,8 +49,8 @@ def demosaic(
         mosaic = np.where(mask, 0, np.asarray(mosaic))
         meta["missing"] = Dense(mask[..., None])
     values = {"method": method, "model": model and fspath(model), "denoise": noise is not None}
-    stage = Document(None).validate(STAGES.load("demosaic"), values | parameters)
-    result = Pipeline([stage]).run(Frame.from_mosaic(mosaic, cfa, **meta))
+    stage = Stage.named("demosaic", **values | parameters)
+    result = stage(Frame.from_mosaic(mosaic, cfa, **meta))
     for notice in result.record.notices:
         warnings.warn(notice, stacklevel=2)
     return np.asarray(result)

@@ -8,13 +8,15 @@ from typing import Any
 
 from isp import arrays, colour
 from isp.arrays import Array
-from isp.documents import Document, Settings, Version, locate, shipped_folder
+from isp.documents import FORMAT_VERSION, Document, Settings, Version, dump, locate, shipped_folder
 from isp.errors import SettingsError, unknown
 from isp.executor import Executor
 from isp.frame import Frame, check_size
+from isp.io.atomic import write_whole
 from isp.metadata import Domain, Metadata
 from isp.ops import Curve, Matrix, Op
 from isp.plan import Plan
+from isp.region import Box
 from isp.registry import STAGES
 from isp.stage import Stage
 
@@ -67,21 +69,38 @@ class Pipeline:
         changes: dict[str, dict[str, Any]] = {stage.name: {} for stage in self.stages}
         for key, value in overrides.items():
             name, _, parameter = key.partition(".")
-            if name not in changes:
-                raise SettingsError(f"{key}: {unknown('stage of this pipeline', name, changes)}")
+            self._index(name)
             if not parameter:
                 raise SettingsError(f"{key}: name a parameter, as in demosaic.method")
             changes[name][parameter] = value
-        stages = (
-            Document(None).validate(
-                type(stage),
-                stage.model_dump(exclude_unset=True) | changes[stage.name],
-                (),
-                stage.name,
-            )
-            for stage in self.stages
-        )
-        return Pipeline(stages, self.name)
+        return Pipeline([stage.but(**changes[stage.name]) for stage in self.stages], self.name)
+
+    def __getitem__(self, name: str) -> Stage:
+        return self.stages[self._index(name)]
+
+    def until(self, name: str) -> "Pipeline":
+        """The stages up to and including the named one."""
+        return Pipeline(self.stages[: self._index(name) + 1], self.name)
+
+    def without(self, *names: str) -> "Pipeline":
+        dropped = {self._index(name) for name in names}
+        return Pipeline([s for i, s in enumerate(self.stages) if i not in dropped], self.name)
+
+    def inserted(self, stage: Stage | str | dict[str, Any], *, after: str) -> "Pipeline":
+        at = self._index(after) + 1
+        return Pipeline([*self.stages[:at], stage, *self.stages[at:]], self.name)
+
+    def _index(self, name: str) -> int:
+        names = [stage.name for stage in self.stages]
+        if name not in names:
+            raise SettingsError(unknown("stage of this pipeline", name, names))
+        return names.index(name)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """As YAML, with the parameters that were set. `Pipeline(record.stages)` has them all."""
+        given = (stage.model_dump(mode="json", exclude_unset=True) for stage in self.stages)
+        stages = [{s.name: values} if values else s.name for s, values in zip(self.stages, given)]
+        write_whole(Path(path), dump({"version": FORMAT_VERSION, "stages": stages}))
 
     @property
     def gives_raw(self) -> bool:
@@ -98,9 +117,21 @@ class Pipeline:
             plan.add(stage)
         return plan
 
-    def run(self, frame: Frame, *, tile: int | None = None, threads: int | None = None) -> Frame:
-        """The developed frame, in float32. Neither `tile` nor `threads` changes the result."""
+    def run(
+        self,
+        frame: Frame,
+        *,
+        roi: Box | None = None,
+        tile: int | None = None,
+        threads: int | None = None,
+    ) -> Frame:
+        """The developed frame, in float32. Neither `tile` nor `threads` changes the result.
+
+        `roi` is the left, top, width and height of the only part to compute.
+        """
         plan = self.plan(frame)
+        if roi:
+            plan.keep(roi)
         pixels = arrays.as_float(plan.render(tile=tile, threads=threads))
         return Frame(pixels, plan.meta.but(notices=()), plan.record)
 

@@ -1,6 +1,8 @@
 """A frame with the ops that are to run on it: what stages measure, and what sinks pull from."""
 
+from dataclasses import replace
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +13,18 @@ from isp.executor import Executor
 from isp.frame import Record, to_numpy
 from isp.metadata import Domain, Metadata
 from isp.ops import Op, Proxy
-from isp.region import Grid, Region
+from isp.ops.geometry import Window
+from isp.region import Box, Grid, Region
 from isp.stage import Stage
+
+
+class Step(NamedTuple):
+    """A resolved stage, its ops, the metadata after them, and the time that resolving took."""
+
+    stage: Stage
+    ops: list[Op]
+    meta: Metadata
+    seconds: float
 
 
 class Plan:
@@ -22,7 +34,7 @@ class Plan:
         self.pixels, self.meta = pixels, meta
         self.source = meta
         self.ops: list[Op] = []
-        self.stages: list[Stage] = []
+        self.steps: list[Step] = []
         self.notices = list(meta.notices)
         self.seconds: dict[str, float] = {}
         self._proxy: Proxy | None = None
@@ -38,12 +50,21 @@ class Plan:
         if self.meta.domain not in stage.takes:
             raise SettingsError(f"{stage.name} cannot take {self.meta.domain.value}")
         stage = stage.resolve(self)
-        if self.pixels is not None:
-            self.ops += stage.ops(self.meta)
+        ops = [] if self.pixels is None else stage.ops(self.meta)
+        self.ops += ops
         self.meta = stage.after(self.meta).but(domain=stage.gives or self.meta.domain)
-        self.stages.append(stage)
-        self.seconds["resolve"] = self.seconds.get("resolve", 0) + perf_counter() - start
+        self.steps.append(Step(stage, ops, self.meta, perf_counter() - start))
         return stage
+
+    def keep(self, box: Box) -> None:
+        """Narrows the result to a box. What the stages measured, they measured on the whole."""
+        kept, meta = Region.whole(self.meta.shape).part(box), self.meta
+        self.ops.append(Window(kept))
+        self.meta = meta.moved(kept.shape)
+        if meta.cfa:
+            tile = meta.levels.black
+            levels = replace(meta.levels, black=np.roll(tile, (-kept.top, -kept.left), (0, 1)))
+            self.meta = self.meta.but(cfa=meta.cfa.shifted(kept.top, kept.left), levels=levels)
 
     def notice(self, text: str) -> None:
         """Tells the user of something assumed, skipped or replaced."""
@@ -92,7 +113,10 @@ class Plan:
     @property
     def record(self) -> Record:
         notices = tuple(dict.fromkeys(self.notices))
-        return Record(tuple(self.stages), self.source.describe_cfa(), notices, self.seconds)
+        seconds = {"resolve": sum(step.seconds for step in self.steps)} | self.seconds
+        return Record(
+            tuple(s.stage for s in self.steps), self.source.describe_cfa(), notices, seconds
+        )
 
 
 def _spread(size: int, period: int) -> arrays.Indices:

@@ -21,6 +21,15 @@ class Calibration:
     """The reference camera to this one, with its analog balance."""
     hue_map: Floats | None = None
     """Hue shift in degrees, saturation gain and value gain, by value, hue and saturation."""
+    warmth: float | None = None
+    """The log of red over blue in the camera's white under this light, where it was measured."""
+
+    @classmethod
+    def of_light(cls, kelvin: float, gains: Floats, srgb_from_camera: Floats) -> "Calibration":
+        """From the white balance under a light, and the matrix that follows it."""
+        to_xyz = colour.xyz_from("srgb", colour.black_body(kelvin)) @ srgb_from_camera * gains
+        forward, warmth = colour.xyz_from("srgb") @ srgb_from_camera, np.log(gains[2] / gains[0])
+        return cls(kelvin, np.linalg.inv(to_xyz), forward, warmth=float(warmth))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +73,15 @@ class Profile:
 
     def temperature(self, neutral: Floats) -> float:
         """The colour temperature of the light under which the camera sees white as `neutral`."""
+        measured = [
+            (c.warmth, 1e6 / c.temperature) for c in self.calibrations if c.warmth is not None
+        ]
+        if measured:
+            warmths, mireds = zip(*sorted(measured))
+            return 1e6 / float(np.interp(np.log(neutral[0] / neutral[2]), warmths, mireds))
         kelvin = 5000.0
         # The matrix depends on the temperature and the temperature on the matrix.
-        for _ in range(8 if len(self.calibrations) > 1 else 0):
+        for _ in range(12 if len(self.calibrations) > 1 else 0):
             if (matrix := self._camera_from_xyz(kelvin)) is not None:
                 kelvin = colour.temperature(np.linalg.solve(matrix, neutral))
         return kelvin

@@ -6,8 +6,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from isp.arrays import Array, Indices
+from isp.errors import SettingsError
 
 Shape: TypeAlias = tuple[int, int]
+Box: TypeAlias = tuple[int, int, int, int]
+"""Left, top, width and height: a rectangle as users give it."""
 
 
 class Grid(NamedTuple):
@@ -41,6 +44,15 @@ class Region(NamedTuple):
     @property
     def grid(self) -> Grid:
         return Grid(np.arange(self.top, self.bottom), np.arange(self.left, self.right))
+
+    def part(self, box: Box) -> "Region":
+        """A box, counted from this region's corner, which must lie inside it."""
+        left, top, width, height = box
+        part = Region(top, left, top + height, left + width).moved(self.top, self.left)
+        if part.overlap(self) != part or min(part.shape) < 1:
+            size = "{1}x{0}".format(*self.shape)
+            raise SettingsError(f"the box {list(box)} is empty or outside the picture of {size}")
+        return part
 
     def grown(self, margin: int) -> "Region":
         top, left, bottom, right = self

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from isp.documents import Settings
+from isp.arrays import is_tensor
+from isp.documents import Document, Settings
 from isp.frame import Frame
 from isp.metadata import Domain, Metadata
 from isp.ops import Op
+from isp.registry import STAGES
 
 if TYPE_CHECKING:
     from isp.plan import Plan
@@ -25,6 +27,18 @@ class Stage(Settings):
     """None where the domain stays as it was."""
     reverses: ClassVar[Literal["exactly", "lossily", "never"]] = "exactly"
     """`exactly` claims that the reverse followed by the stage returns its input."""
+
+    @staticmethod
+    def named(name: str, **parameters: Any) -> "Stage":
+        """A registered stage, as in `Stage.named("exposure", stops=1)`."""
+        kind: type[Stage] = STAGES.load(name)
+        return Document(None).validate(kind, parameters, (), name)
+
+    def __call__(self, frame: Frame) -> Frame:
+        """Runs this stage alone."""
+        from isp.pipeline import Pipeline  # which is built on this module
+
+        return Pipeline([self]).run(frame)
 
     def settle(self, frame: Frame) -> Metadata:
         """The metadata as corrected from the untouched samples, before any stage is resolved."""
@@ -51,5 +65,7 @@ class Stage(Settings):
         return ""
 
     def but(self, **values: Any) -> Self:
-        """A copy with other parameters."""
-        return self.model_validate(self.model_dump(exclude_unset=True) | values)
+        """A copy with other parameters. A tensor is taken unchecked, to be fitted."""
+        values = {key: getattr(self, key) for key in self.model_fields_set} | values
+        tensors = {k: values.pop(k) for k in type(self).model_fields if is_tensor(values.get(k))}
+        return Document(None).validate(type(self), values, (), self.name).model_copy(update=tensors)

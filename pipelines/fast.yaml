@@ -3,6 +3,7 @@ version: 1
 stages:
   - cfa_detect
   - black_level
+  - hdr_merge
   - defects: {find: false}
   - lens_shading
   - block_gains

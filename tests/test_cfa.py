@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 import isp
 import rawfiles as rf
 from isp import CFA
-from isp.cfa import NAMES, mirrored
+from isp.borders import mirrored
+from isp.cfa import NAMES
 from isp.region import Region
 
 shifts = st.integers(-20, 20)
@@ -55,7 +56,7 @@ def test_shifting_is_cropping(cfa, y, x):
 @given(patterns, st.integers(8, 40), st.integers(8, 40), st.integers(0, 50))
 def test_the_border_keeps_the_pattern(cfa, height, width, margin):
     region = Region.whole((height, width)).grown(margin)
-    grid = mirrored(region, (height, width), cfa)
+    grid = mirrored(region, (height, width), cfa.tile)
     assert (grid.repeat(cfa.tile) == region.grid.repeat(cfa.tile)).all()
     assert set(grid.rows) == set(range(height))
     assert set(grid.columns) == set(range(width))

@@ -10,14 +10,14 @@ import types
 import cv2
 import numpy as np
 import pytest
-import rawfiles as rf
 import torch
-from conftest import ROOT
 from PIL import Image
 from scipy import stats
 from skimage import data
 
 import isp
+import rawfiles as rf
+from conftest import ROOT
 from isp.cli.main import main
 from isp_tuning import metrics
 from isp_tuning.compare import probes, summary
@@ -86,7 +86,10 @@ def test_names_stay_text_and_the_page_needs_nothing_else(out):
 
 PROBE = """<script>addEventListener("load", () => {
   const pixels = (id) => byId(id).toDataURL(), found = {};
-  const set = (id, value, kind) => { byId(id).value = value; byId(id).dispatchEvent(new Event(kind)); };
+  const set = (id, value, kind) => {
+    byId(id).value = value;
+    byId(id).dispatchEvent(new Event(kind));
+  };
   const changes = (id, act) => { const before = pixels(id); act(); return pixels(id) !== before; };
   found.wipe = changes("wiped", () => set("wipe", 0, "input"));
   found.sides = pixels("first") !== pixels("second");
@@ -94,7 +97,8 @@ PROBE = """<script>addEventListener("load", () => {
   found.zoom = changes("second", () => set("zoom", 8, "input"));
   const drag = new PointerEvent("pointermove", { buttons: 1, movementX: 40 });
   found.synchronised = changes("second-error", () => byId("first").dispatchEvent(drag));
-  found.picture = changes("first", () => set("picture", byId("picture").options[1].value, "change"));
+  const next = byId("picture").options[1].value;
+  found.picture = changes("first", () => set("picture", next, "change"));
   set("right", "direct", "change");
   found.same = pixels("first") === pixels("second");
   found.title = document.title === "direct against remosaic";

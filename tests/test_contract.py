@@ -27,6 +27,7 @@ PARAMETERS = {
     "defects": {"places": [[5, 6], [40, 41], [74, 100]]},
     "demosaic": {"method": "lmmse"},
     "exposure": {"stops": 0.4},
+    "hdr_merge": {"exposures": [[4, 2, 1]]},
     "orient": {"orientation": 6},
     "resize": {"scale": 0.6},
     "tone": {"white": 1.3},

@@ -4,13 +4,13 @@ import cv2
 import imagecodecs
 import numpy as np
 import pytest
-import rawfiles as rf
-from conftest import ROOT
 from PIL import Image
 from skimage import data
 from torch.utils.data import DataLoader
 
 import isp
+import rawfiles as rf
+from conftest import ROOT
 from isp import colour
 from isp_tuning.picture_files import read_picture
 from isp_tuning.synth.dataset import RawDataset

@@ -1,6 +1,7 @@
 """Chooses where each result goes, so that none replaces an input or another result."""
 
 import os
+from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
@@ -18,11 +19,16 @@ def destinations(inputs: list[Path], output: str | None, ending: str) -> list[Pa
         paths = [place]
     else:
         paths = _distinct([(place or source.parent) / source.stem for source in inputs], ending)
+    spare(inputs, paths)
+    return paths
+
+
+def spare(inputs: list[Path], outputs: Iterable[Path]) -> None:
+    """Refuses to write over an input, however its path is spelt."""
     sources = {_identity(source) for source in inputs if source.exists()}
-    for path in paths:
+    for path in outputs:
         if path.exists() and _identity(path) in sources:
             raise OutputError(f"{path} is an input, and will not be overwritten")
-    return paths
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Finds the commands, and turns errors into one line and an exit status."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,8 +10,10 @@ from isp.errors import IspError
 from isp.registry import COMMANDS
 
 
-def complain(error: Exception) -> None:
+def complain(error: Exception, source: Path | None = None) -> None:
+    """One line, which names `source` once."""
     text = "not enough memory" if isinstance(error, MemoryError) else str(error)
+    text = text if source is None or text.startswith(str(source)) else f"{source}: {text}"
     print(f"isp: error: {text}", file=sys.stderr)
 
 

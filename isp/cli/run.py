@@ -1,18 +1,16 @@
 """`isp run`."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
-from time import perf_counter
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import isp
-from isp.cli.destinations import destinations
+from isp.cli.destinations import destinations, spare
 from isp.cli.main import complain
 from isp.cli.options import CameraOption, CFAOption, SetOption, parse_settings
-from isp.errors import IspError
+from isp.errors import IspError, SettingsError
 
 
 class Space(StrEnum):
@@ -50,40 +48,81 @@ def run(
     ] = None,
     quality: Annotated[int, typer.Option(min=1, max=100, help="Of a JPEG.")] = 95,
     gps: Annotated[bool, typer.Option("--gps", help="Keep the position in the EXIF.")] = False,
+    until: Annotated[
+        str | None, typer.Option(metavar="STAGE", help="Stop after this stage.")
+    ] = None,
+    roi: Annotated[
+        str | None, typer.Option(metavar="LEFT,TOP,WIDTH,HEIGHT", help="Compute only this part.")
+    ] = None,
+    dump: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep each stage's output, statistics and time."),
+    ] = None,
+    sweep: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="STAGE.PARAM=A,B,C",
+            help="Write a contact sheet of these values. Give one or two.",
+        ),
+    ] = None,
+    save_pipeline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the pipeline with every value that it used."),
+    ] = None,
 ) -> None:
     """Develop raw files through a pipeline."""
-    from isp.io.writing import depth_for
+    from isp.cli.task import Task
 
     overrides = parse_settings(settings)
     if space is Space.DISPLAY_P3:
         overrides["ccm.space"] = space.value
     chain = isp.Pipeline.load(pipeline, overrides)
-    sensor = isp.Camera.load(camera) if camera else None
-    default = suffix or ("dng" if chain.gives_raw else "jpg")
-    outputs = destinations(inputs, output, f"_{chain.name}.{default.lstrip('.')}")
-    depth_for(outputs[0], bits)
+    chain = chain.until(until) if until else chain
+    if len(inputs) > 1 and (dump or save_pipeline):
+        raise SettingsError("--dump and --save-pipeline take one input at a time")
+    encoding = {"bits": bits, "quality": quality, "gps": gps, "linear": space is Space.LINEAR}
+    task = Task(
+        chain,
+        isp.Camera.load(camera) if camera else None,
+        cfa,
+        encoding,
+        _box(roi),
+        dump,
+        _sweeps(sweep or []),
+        save_pipeline,
+    )
+    label = "_".join(filter(None, [chain.name, until, "sweep" if sweep else None]))
+    default = suffix or ("png" if sweep else "dng" if chain.gives_raw else "jpg")
+    outputs = destinations(inputs, output, f"_{label}.{default.lstrip('.')}")
+    task.check(outputs[0])
+    if save_pipeline:
+        spare([*inputs, Path(pipeline), *filter(None, [camera])], [save_pipeline])
     failed = 0
     for source, target in zip(inputs, outputs):
-        start, named = perf_counter(), ""
         try:
-            frame = isp.read(source, sensor, cfa)
-            named = f"{source}: "
-            plan = chain.plan(frame)
-            isp.write(
-                plan, target, bits=bits, quality=quality, gps=gps, linear=space is Space.LINEAR
-            )
+            task.develop(source, target)
         except IspError as error:
-            complain(IspError(f"{named}{error}"))
+            complain(error, source)
             failed += 1
-            continue
-        record, (height, width) = plan.record, plan.meta.shape
-        for notice in record.notices:
-            print(f"{source}: note: {notice}", file=sys.stderr)
-        how = "".join(f"; {text}" for stage in record.stages if (text := stage.summary(frame.meta)))
-        print(f"{source} -> {target} ({width}x{height}, {perf_counter() - start:.2f} s)")
-        print(f"  CFA {record.cfa}{how}")
-        del frame, plan
     if failed:
         if len(inputs) > 1:
             complain(IspError(f"{failed} of {len(inputs)} files failed"))
         raise typer.Exit(1)
+
+
+def _box(text: str | None) -> tuple[int, int, int, int] | None:
+    if text is None:
+        return None
+    try:
+        left, top, width, height = map(int, text.split(","))
+    except ValueError:
+        raise SettingsError(f"--roi {text}: give left,top,width,height in whole pixels") from None
+    return left, top, width, height
+
+
+def _sweeps(texts: list[str]) -> dict[str, list[Any]]:
+    # The values are a YAML list without its brackets.
+    sweeps = parse_settings([text.replace("=", "=[", 1) + "]" * ("=" in text) for text in texts])
+    if len(sweeps) > 2 or not all(sweeps.values()):
+        raise SettingsError("--sweep takes one or two parameters, each with its values")
+    return sweeps

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -9,8 +10,25 @@ import typer
 from isp.registry import METHODS, STAGES
 
 
-def stages(name: Annotated[str | None, typer.Argument(help="A stage to describe.")] = None) -> None:
+class Schema(StrEnum):
+    PIPELINE = "pipeline"
+    CAMERA = "camera"
+
+
+def stages(
+    name: Annotated[str | None, typer.Argument(help="A stage to describe.")] = None,
+    schema: Annotated[Schema | None, typer.Option(help="Print a JSON Schema for editors.")] = None,
+) -> None:
     """List the stages, or show one's parameters."""
+    if schema:
+        from isp import schemas
+
+        print(
+            json.dumps(
+                schemas.pipeline() if schema is Schema.PIPELINE else schemas.camera(), indent=1
+            )
+        )
+        return
     if name is None:
         for each in STAGES.names():
             print(f"{each:15}{(inspect.getdoc(STAGES.load(each)) or '-').splitlines()[0]}")

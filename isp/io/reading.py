@@ -21,7 +21,7 @@ def read(
     `camera` is a camera file, whose values replace the file's own. `cfa` beats both.
     """
     path = Path(path)
-    camera = camera if isinstance(camera, Camera) else Camera.load(camera) if camera else Camera()
+    camera = Camera.of(camera)
     spec = cfa or camera.cfa
     try:
         frame = _open(path, camera)

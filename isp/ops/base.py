@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from isp.arrays import Array
+from isp.arrays import Array, Indices
 from isp.cfa import CFA
 from isp.errors import SettingsError
 from isp.region import Grid, Region, Shape
@@ -21,6 +21,8 @@ class Op(ABC):
 
     cfa: CFA | None = None
     """The pattern of the input, which the executor keeps up beyond the frame's edge."""
+    sites: Indices | None = None
+    """In place of `cfa`, where more than the colour must be kept up: a tile of kinds of site."""
     margin: int = 0
     """How far around a pixel it looks. Tiles grow with it."""
     reduction: float = 1

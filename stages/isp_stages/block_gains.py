@@ -3,9 +3,9 @@ from typing import Self
 import numpy as np
 
 from isp.arrays import Floats
-from isp.camera import GainTile
+from isp.camera import BlockGainValues
 from isp.cfa import CFA
-from isp.fields import Periodic
+from isp.fields import Mesh, Periodic
 from isp.metadata import Domain, Metadata
 from isp.ops import Gain, Op
 from isp.plan import Plan
@@ -22,21 +22,23 @@ class BlockGains(Stage):
     name = "block_gains"
     takes = (Domain.MOSAIC,)
 
-    gains: GainTile | None = None
-    """Rows of a tile of gains. Default: the camera file's, else measured from the frame."""
+    gains: BlockGainValues | None = None
+    """A tile of gains, or a grid of tiles. Default: the camera file's, else measured."""
 
     def resolve(self, plan: Plan) -> Self:
         meta = plan.meta
         if self.gains:
             return self
         if meta.block_gains is not None:
-            return self.but(gains=meta.block_gains[..., 0].tolist())
+            return self.but(gains=meta.block_gains.tolist())
         if meta.cfa and meta.cfa.block and (gains := measure(plan, meta.cfa)) is not None:
             return self.but(gains=gains.round(5).tolist())
         return self.but(gains=[[1]])
 
     def ops(self, meta: Metadata) -> list[Op]:
         tile = np.array(self.gains, np.float32)[..., None]
+        if tile.ndim > 3:
+            return [Gain(Mesh.spanning(tile.transpose(2, 3, 0, 1, 4), meta.shape))]
         return [Gain(Periodic(tile))] if (tile != 1).any() else []
 
     def after(self, meta: Metadata) -> Metadata:

@@ -2,7 +2,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 
-from isp import colour
+from isp import arrays, colour
 from isp.arrays import Floats
 from isp.camera import ColourMatrix
 from isp.documents import AnyCase
@@ -29,7 +29,7 @@ class Ccm(Stage):
 
     def resolve(self, plan: Plan) -> Self:
         meta = plan.meta
-        if self.matrix:
+        if self.matrix is not None:
             return self
         matrix: Floats = np.eye(3)
         if meta.profile:
@@ -39,15 +39,17 @@ class Ccm(Stage):
         return self.but(matrix=matrix.tolist(), hue_map=self.hue_map is not False)
 
     def ops(self, meta: Metadata) -> list[Op]:
-        matrix, profile = np.array(self.matrix), meta.profile
+        matrix, profile = self.matrix, meta.profile
+        if arrays.is_tensor(matrix):  # being fitted
+            return [Matrix(matrix), Matrix(colour.conversion("srgb", self.space))]
         neutral = np.ones(3) if meta.neutral is None else meta.neutral
         if self.hue_map and profile and (table := profile.hue_map(neutral)) is not None:
             return [
-                Matrix(colour.conversion("srgb", "prophoto") @ matrix),
+                Matrix(colour.conversion("srgb", "prophoto") @ np.array(matrix)),
                 HueMap(table, profile.hue_map_encoded),
                 Matrix(colour.conversion("prophoto", self.space)),
             ]
-        return [Matrix(colour.conversion("srgb", self.space) @ matrix)]
+        return [Matrix(colour.conversion("srgb", self.space) @ np.array(matrix))]
 
     def after(self, meta: Metadata) -> Metadata:
         return meta.but(space=self.space)

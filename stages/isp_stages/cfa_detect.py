@@ -25,7 +25,8 @@ class CfaDetect(Stage):
 
     def settle(self, frame: Frame) -> Metadata:
         meta = frame.meta
-        if meta.cfa is None or meta.cfa.name is None:
+        # Split exposures lay a stronger pattern of their own over the CFA's.
+        if meta.cfa is None or meta.cfa.name is None or meta.exposures is not None:
             return meta
         mosaic = np.asarray(frame).reshape(-1, *meta.shape)[0]
         found = detect_cfa(mosaic, self.method)

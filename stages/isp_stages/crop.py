@@ -2,7 +2,6 @@ from typing import Self
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from isp.errors import SettingsError
 from isp.metadata import Metadata
 from isp.ops import Op
 from isp.ops.geometry import Window
@@ -34,11 +33,4 @@ class Crop(Stage):
 
     def _kept(self, meta: Metadata) -> Region:
         whole = meta.crop or Region.whole(meta.shape)
-        if self.box is None:
-            return whole
-        left, top, width, height = self.box
-        kept = Region(top, left, top + height, left + width).moved(whole.top, whole.left)
-        if kept.overlap(whole) != kept:
-            size = "{1}x{0}".format(*whole.shape)
-            raise SettingsError(f"crop.box {list(self.box)} reaches outside the picture of {size}")
-        return kept
+        return whole.part(self.box) if self.box else whole

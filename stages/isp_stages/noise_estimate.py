@@ -41,14 +41,15 @@ def _blocks(plan: Plan) -> tuple[np.ndarray, np.ndarray]:
     """The level and the variance of each colour in small squares, before any gain."""
     cfa = plan.meta.cfa
     measure = (
-        partial(_within_blocks, cfa) if cfa and (cfa.block or 1) > 1 else partial(_like_sites, cfa)
+        partial(_within_blocks, cfa) if cfa and (cfa.block or 1) > 1 else partial(like_sites, cfa)
     )
     found = [measure(pixels / plan.meta.gain.at(grid)) for pixels, grid in plan.patches(144)]
     levels, variances = (np.concatenate([[], *(pair[i].ravel() for pair in found)]) for i in (0, 1))
     return levels, variances
 
 
-def _like_sites(cfa: CFA | None, pixels: Floats) -> tuple[Floats, Floats]:
+def like_sites(cfa: CFA | None, pixels: Floats) -> tuple[Floats, Floats]:
+    """The level and the variance of each site of the tile, in small squares."""
     squares = _squares(pixels, SIDE, cfa.period if cfa else (1, 1))
     # Second differences along both axes cancel gradients and straight edges, and scale noise by 6.
     rough = np.diff(np.diff(squares, 2, axis=1), 2, axis=4) / 6

@@ -12,9 +12,7 @@ from isp.region import Grid
 def averaged(proxy: Proxy, cfa: CFA) -> Proxy:
     """Each period of a mosaic as one RGB pixel."""
     (height, width), (rows, columns) = cfa.period, proxy.grid
-    cells = proxy.pixels.reshape(len(rows) // height, height, len(columns) // width, width)
-    rgb = np.tensordot(cells, cfa.masks / cfa.masks.sum((0, 1)), ((1, 3), (0, 1)))
-    return Proxy(rgb, Grid(rows[::height], columns[::width]))
+    return Proxy(cfa.averaged(proxy.pixels[..., 0]), Grid(rows[::height], columns[::width]))
 
 
 def sensor_colours(plan: Plan) -> Floats:

@@ -28,6 +28,8 @@ class Tone(Stage):
 
     def resolve(self, plan: Plan) -> Self:
         white, contrast = self.white, self.contrast
+        if white is not None and contrast is not None:
+            return self
         if white is None:
             proxy = None if plan.meta.toned else plan.proxy()
             white = 1.0 if proxy is None else _highlights(proxy.pixels)
@@ -36,7 +38,7 @@ class Tone(Stage):
         return self.but(white=max(white, 1), contrast=contrast)
 
     def ops(self, meta: Metadata) -> list[Op]:
-        white, contrast = self.white or 1, self.contrast or 0
+        white, contrast = self.white or 1, 0 if self.contrast is None else self.contrast
         return [
             Curve(partial(_roll_off, white=white), partial(_roll_on, white=white)),
             Curve(partial(_contrast, amount=contrast), partial(_flatten, amount=contrast)),

@@ -79,7 +79,7 @@ def _lab(picture: np.ndarray) -> np.ndarray:
 
 
 def _stray_colour(part: np.ndarray) -> tuple[float, float]:
-    """A weighted sum, and its weight. Real colour edges pass a median, and lie in coloured parts."""
+    """A weighted sum, and its weight. Real colour edges pass a median, or lie amid colour."""
     chroma = _lab(part)[..., 1:]
     codes = (chroma * 2 + 128).round().clip(0, 255).astype(np.uint8)
     usual = (np.dstack([cv2.medianBlur(plane, 15) for plane in cv2.split(codes)]) - 128.0) / 2

@@ -10,7 +10,7 @@ from isp.region import Grid, Region
 from isp.registry import METHODS
 from isp_stages.demosaic.directional import Directional
 from isp_stages.demosaic.job import Job
-from isp_stages.demosaic.lmmse import Lmmse
+from isp_stages.demosaic.lmmse import least_squares
 
 
 def remosaic(job: Job) -> list[Op]:
@@ -32,7 +32,7 @@ class Remosaic(Op):
     """
 
     def __init__(self, cfa: CFA, bayer: CFA) -> None:
-        linear = Lmmse(cfa)
+        linear = least_squares(cfa)
         self.estimates: list[Neighbourhood] = [linear, Directional(cfa)] if cfa.block else [linear]
         self.cfa, self.sample = cfa, Sample(bayer)
         self.margin = max(estimate.margin for estimate in self.estimates)

@@ -23,7 +23,7 @@ def compare(
         typer.Option(
             metavar="SPEC",
             help="direct, remosaic, classical, learned, binned, a method, a model, "
-            "a pipeline file, or stage.param=value. Give two or more. Default: direct and remosaic.",
+            "a pipeline file, or stage.param=value. Repeatable. Default: direct and remosaic.",
         ),
     ] = None,
     noise: Annotated[

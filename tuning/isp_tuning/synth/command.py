@@ -9,10 +9,10 @@ from zlib import crc32
 import typer
 
 import isp
-from isp.cli.destinations import destinations
+from isp.cli.destinations import destinations, spare
 from isp.cli.main import complain
 from isp.cli.options import CFAOption, SetOption, parse_settings
-from isp.errors import IspError, OutputError
+from isp.errors import IspError
 
 
 class Format(StrEnum):
@@ -61,29 +61,26 @@ def synth(
     synthesis = Synthesis(chain, cfa, _camera(camera) if camera else None, effects, bits)
     sources = find_files(pictures)
     targets = destinations(sources, f"{output}/", f".{kind}")
-    written = {path.resolve() for target in targets for path in (target, *companions(target))}
-    if camera and camera.resolve() in written:
-        raise OutputError(f"{camera} is an input, and will not be overwritten")
+    spare([camera] if camera else [], (path for t in targets for path in (t, *companions(t))))
 
-    def make(source: Path, target: Path) -> IspError | None:
+    def make(source: Path, target: Path) -> bool:
         try:
             # By name, so that adding a picture changes no other.
             capture = synthesis(read_picture(source), (seed, crc32(bytes(Path(target.stem)))))
             capture.parameters.update(picture=source.name, pipeline=chain.name, seed=seed)
             write_capture(capture, target)
         except IspError as error:
-            return error if str(source) in str(error) else IspError(f"{source}: {error}")
-        return None
+            complain(error, source)
+            return False
+        return True
 
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            failures = [error for error in pool.map(make, sources, targets) if error]
+            made = sum(pool.map(make, sources, targets))
         finally:
             pool.shutdown(cancel_futures=True)
-    for error in failures:
-        complain(error)
-    print(f"wrote {len(sources) - len(failures)} of {len(sources)} raws to {output}")
-    if failures:
+    print(f"wrote {made} of {len(sources)} raws to {output}")
+    if made < len(sources):
         raise typer.Exit(1)
 
 

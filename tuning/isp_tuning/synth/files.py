@@ -1,13 +1,12 @@
 """Writes a capture: the raw, its ground truth, and its parameters."""
 
-import io
 import json
 from pathlib import Path
 
 import numpy as np
-from ruamel.yaml import YAML
 
 import isp
+from isp.documents import FORMAT_VERSION, dump
 from isp.errors import OutputError
 from isp.io.atomic import write_whole
 from isp_tuning.synth.synthesis import Capture
@@ -41,5 +40,4 @@ def write_capture(capture: Capture, path: Path) -> None:
     truth_path, parameters_path, camera_path = companions(path)
     isp.write(isp.Frame.from_rgb(capture.truth, isp.Domain.CAMERA_RGB), truth_path)
     write_whole(parameters_path, json.dumps(capture.parameters, indent=1))
-    YAML(typ="safe", pure=True).dump(camera, text := io.StringIO())
-    write_whole(camera_path, text.getvalue())
+    write_whole(camera_path, dump({"version": FORMAT_VERSION} | camera))

@@ -122,7 +122,7 @@ class Synthesis:
         added: list[Stage | str] = [
             SensorNoise(rows=self.effects.row_noise, seed=seed),
             Crosstalk(share=self.effects.crosstalk),
-            *(name for name in ("lens_shading", "block_gains") if name not in names),
+            *(name for name in ("hdr_merge", "lens_shading", "block_gains") if name not in names),
         ]
         return Pipeline([*stages[:start], *added, *stages[start:end]]), Pipeline(stages[end:])
 
@@ -144,7 +144,8 @@ def describe(meta: Metadata) -> dict[str, Any]:
         white_balance=(neutral.max() / neutral).tolist(),
         ccm=meta.profile.matrix(neutral).tolist() if meta.profile else None,
         noise=NoiseTerms.of(meta.noise) if meta.noise else None,
-        block_gains=None if meta.block_gains is None else meta.block_gains[..., 0].tolist(),
+        block_gains=None if meta.block_gains is None else meta.block_gains.tolist(),
+        exposures=None if meta.exposures is None else meta.exposures.tolist(),
         shading=_shading_grid(meta),
         orientation=meta.orientation,
         baseline_exposure=meta.baseline_exposure,

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from isp import arrays
-from isp.camera import Camera
+from isp.camera import Camera, NoiseTerms
 from isp.cfa import CFA
 from isp.executor import Executor
 from isp.fields import Dense, Field, Periodic
@@ -98,7 +98,7 @@ class Examples:
         else:
             meta, truth = meta.but(transfer="srgb"), crops
             mosaic = Pipeline([Demosaic()]).reverse(crops, meta).pixels
-        stage = Demosaic(noise=how.camera.noise if how.camera else None)
+        stage = Demosaic(noise=NoiseTerms.of(meta.noise) if meta.noise else None)
         self.job: Job = stage.job(meta)
         self.mosaic = Executor(mosaic, stage.preparation(self.job)).render()
         signal, doubt = inputs(self.job, self.mosaic, whole.grid)
@@ -136,6 +136,6 @@ class Examples:
             balance,
             Demosaic(),
         ]
-        raw = Pipeline(sensor).reverse(truth, meta.but(noise=camera.noise and camera.noise.model()))
+        raw = Pipeline(sensor).reverse(truth, meta.but(noise=camera.metadata().noise))
         balanced = Pipeline([balance]).run(raw)
         return truth, balanced.pixels, balanced.meta

@@ -41,7 +41,7 @@ class Trainer:
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         self.recipe, self.device = recipe, device
         self.rank, self.processes = int(os.getenv("RANK", "0")), int(os.getenv("WORLD_SIZE", "1"))
-        self.camera = Camera.load(recipe.camera) if recipe.camera else Camera()
+        self.camera = Camera.of(recipe.camera)
         specs = recipe.cfas or ([self.camera.cfa] if self.camera.cfa else list(BLOCKS))
         self.cfas = [standard(CFA.parse(spec)) for spec in specs]
         torch.manual_seed(recipe.seed)

@@ -1,0 +1,86 @@
+"""The black level of each site of the pattern, and hot pixels, from frames taken in the dark."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from isp.arrays import Floats, Indices
+from isp.executor import Executor
+from isp.region import Region
+from isp_tuning.calibrate import captures
+from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources, rounded
+
+HOT_DEVIATIONS, HOT_LEAST = 8, 0.005
+MOST_HOT = 20_000
+
+
+@dataclass(frozen=True)
+class BlackResult(Result):
+    levels: Floats
+    """In codes, one for each site of the tile."""
+    before: Floats
+    hot_pixels: Indices
+    """Rows and columns, with those that were listed already."""
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {"black_level": rounded(self.levels, 2), "defects": self.hot_pixels.tolist()}
+
+    def summary(self) -> str:
+        low, high = self.levels.min(), self.levels.max()
+        return f"black from {low:.2f} to {high:.2f}; {len(self.hot_pixels)} hot pixels"
+
+    def plot(self) -> Figure:
+        figure = Figure((10, 4), layout="constrained")
+        left, right = figure.subplots(1, 2)
+        left.plot((self.levels - self.before).ravel(), "o", label="before")
+        left.plot((self.levels - self.values["black_level"]).ravel(), "s", label="after")
+        left.set(
+            title="Mean of the dark frame less black", xlabel="site of the tile", ylabel="codes"
+        )
+        left.legend()
+        right.plot(self.hot_pixels[:, 1], self.hot_pixels[:, 0], "r.")
+        right.set(title=f"{len(self.hot_pixels)} hot pixels", xlabel="column", ylabel="row")
+        right.invert_yaxis()
+        return figure
+
+
+def calibrate(sources: Sources, camera: CameraSource = None) -> BlackResult:
+    darks = captures.load(sources, camera)
+    cfa, meta = darks[0].cfa, darks[0].frame.meta
+    mean = np.asarray(sum(map(_checked, darks)) / len(darks))
+    grid, white = Region.whole(meta.shape).grid, float(meta.levels.white.max())
+    sites = [mean[y :: cfa.period[0], x :: cfa.period[1]] for y, x in np.ndindex(cfa.period)]
+    excess = mean - grid.repeat(np.reshape([np.median(site) for site in sites], cfa.period))
+    # The mean of the middle values is unbiased by hot pixels, and unlike a median it is not whole.
+    deviation = max(1.25 * float(abs(excess).clip(0, np.quantile(abs(excess), 0.99)).mean()), 0.5)
+    levels = [site[abs(site - np.median(site)) < 6 * deviation].mean(dtype=float) for site in sites]
+    hot = np.argwhere(excess > max(HOT_DEVIATIONS * deviation, HOT_LEAST * white))
+    if len(hot) > MOST_HOT:
+        raise darks[0].fault(f"it is not dark: {len(hot)} samples stand out from the black")
+    before = Region.whole(cfa.period).grid.repeat(meta.levels.black[..., 0])
+    every = np.unique(np.vstack([meta.defects.places, hot]), axis=0)
+    return BlackResult(np.reshape(levels, cfa.period), before, every)
+
+
+def _checked(dark: Capture) -> Floats:
+    """Linear codes, before black is taken off."""
+    levels = dark.frame.meta.levels
+    codes = np.asarray(Executor(dark.frame.pixels, levels.before).render()[..., 0], np.float32)
+    cells = (
+        captures.colour_means(captures.site_means(codes, dark.cfa, 8)[0], dark.cfa)
+        / levels.white.max()
+    )
+    if (
+        cells.mean() > 0.26
+        or np.ptp(cells, (0, 1)).max() > 0.005
+        or np.ptp(cells.mean((0, 1))) > 0.03
+    ):
+        raise dark.fault("it is not a dark frame: light reached the sensor")
+    if 0.02 < (codes <= 0).mean() < 1:
+        raise dark.fault(
+            "its noise is clipped at 0, which hides the black level: raise the pedestal"
+        )
+    return codes

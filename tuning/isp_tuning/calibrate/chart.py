@@ -1,0 +1,85 @@
+"""Finds a 24-patch ColorChecker and reads its patches."""
+
+import warnings
+from collections.abc import Iterator
+from functools import cache
+
+import cv2
+import numpy as np
+
+from isp import colour
+from isp.arrays import Floats
+
+with warnings.catch_warnings(action="ignore"):
+    import colour as colour_science
+
+EDITIONS = {"2014": "ColorChecker24 - After November 2014", "2005": "ColorChecker 2005"}
+ROWS, COLUMNS = 4, 6
+# In patches: the corners of the grid, and the places in each patch that are read.
+CORNERS = np.array([[0, 0], [COLUMNS, 0], [COLUMNS, ROWS], [0, ROWS]], np.float32)
+CENTRES = np.indices((ROWS, COLUMNS))[::-1].reshape(2, -1).T + np.float32(0.5)
+SPOTS = np.stack(np.meshgrid(*[np.linspace(-0.2, 0.2, 31)] * 2), -1).reshape(-1, 2)
+
+
+@cache
+def reference(edition: str = "2014") -> Floats:
+    """The patches in linear sRGB, from dark skin to black, as colour-science gives them."""
+    checker = colour_science.CCS_COLOURCHECKERS[EDITIONS[edition]]
+    xyz = colour_science.xyY_to_XYZ(np.array(list(checker.data.values())))
+    return np.asarray(np.linalg.solve(colour.xyz_from("srgb", checker.illuminant), xyz.T).T)
+
+
+def lab(linear_srgb: Floats) -> Floats:
+    """Under D50, like the reference values."""
+    return np.asarray(
+        colour_science.XYZ_to_Lab(linear_srgb @ colour.xyz_from("srgb").T, colour.D50)
+    )
+
+
+def delta_e(linear_srgb: Floats, expected_lab: Floats) -> Floats:
+    ours, theirs = np.broadcast_arrays(lab(linear_srgb), expected_lab)
+    return np.asarray(colour_science.delta_E(ours, theirs, method="CIE 2000"))
+
+
+def candidates(rgb: Floats) -> Iterator[Floats]:
+    """The four corners, as x and y, of each chart that the detector sees in linear camera RGB."""
+    balanced = rgb / rgb.mean((0, 1)).clip(1e-9)
+    for side, share in (1000, 0.97), (600, 0.6), (1600, 0.97), (1000, 0.6), (400, 0.97):
+        scale = side / max(rgb.shape)
+        small = cv2.resize(balanced, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        shown = colour.encode(small / max(np.quantile(small, share), 1e-9) * share**2).clip(0, 1)
+        detector = cv2.mcc.CCheckerDetector.create()
+        try:
+            found = detector.process((shown[..., ::-1] * 255).astype(np.uint8), 2)
+        except cv2.error:  # on some pictures with no chart it fails instead of finding none
+            continue
+        for checker in detector.getListColorChecker() if found else ():
+            centres = np.reshape(checker.getColorCharts(), (ROWS * COLUMNS, 4, 2)).mean(1) / scale
+            yield cv2.perspectiveTransform(CORNERS[None], cv2.findHomography(CENTRES, centres)[0])[
+                0
+            ]
+
+
+def read_patches(rgb: Floats, corners: Floats) -> tuple[Floats, Floats]:
+    """Samples shaped (patch, sample, 3), and the corners from that of dark skin on.
+
+    Of all ways that the chart could lie between the corners, it takes the one that fits best.
+    """
+    offsets = corners - corners.mean(0)
+    around = corners[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))].astype(np.float32)
+    orders = (np.roll(way, turn, 0) for way in (around, around[::-1]) for turn in range(4))
+    return min(((sample(rgb, order), order) for order in orders), key=lambda r: misfit(r[0]))
+
+
+def sample(picture: Floats, corners: Floats) -> Floats:
+    """The middle of each patch, for corners that start at dark skin and go along its row."""
+    spots = (CENTRES[:, None] + SPOTS).astype(np.float32)
+    places = cv2.perspectiveTransform(spots, cv2.getPerspectiveTransform(CORNERS, corners))
+    return np.asarray(cv2.remap(picture, places[..., 0], places[..., 1], cv2.INTER_NEAREST))
+
+
+def misfit(samples: Floats) -> float:
+    """The share of the patches' variance that no matrix explains."""
+    means, expected = samples.mean(1), reference()
+    error = means @ np.linalg.lstsq(means, expected)[0] - expected
+    return float(np.square(error).mean() / expected.var())

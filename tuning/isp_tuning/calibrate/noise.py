@@ -1,0 +1,126 @@
+"""Shot and read noise, from captures with flat areas at several levels, and a dark frame."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.optimize import nnls
+
+from isp.arrays import Floats
+from isp.camera import Camera, NoiseAtGain
+from isp.errors import InputError
+from isp_stages.noise_estimate import QUANTILE, SHARE, like_sites
+from isp_tuning.calibrate import captures
+from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources
+
+# A square with this many times the variance that the line gives holds an edge or a hot pixel.
+OUTLIER = 2.5
+BINS = 24
+
+
+@dataclass(frozen=True)
+class NoiseFit:
+    gain: float | None
+    shot: float
+    read: float
+    levels: Floats
+    variances: Floats
+    before: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class NoiseResult(Result):
+    fits: list[NoiseFit]
+    others: list[NoiseAtGain]
+    """What the camera file has for other gains."""
+
+    @property
+    def values(self) -> dict[str, Any]:
+        terms = [
+            {"gain": f.gain, "shot": float(f"{f.shot:.4g}"), "read": float(f"{f.read:.4g}")}
+            for f in self.fits
+        ]
+        if self.fits[0].gain is None:
+            return {"noise": {key: terms[0][key] for key in ("shot", "read")}}
+        every: list[Any] = terms + [other.model_dump(mode="json") for other in self.others]
+        return {"noise": sorted(every, key=lambda entry: entry["gain"])}
+
+    def summary(self) -> str:
+        return "\n".join(
+            f"{f'gain {fit.gain:g}: ' if fit.gain else ''}shot {fit.shot:.3g}, read {fit.read:.3g}"
+            for fit in self.fits
+        )
+
+    def plot(self) -> Figure:
+        figure = Figure((7, 5), layout="constrained")
+        axes, x = figure.subplots(), np.geomspace(1e-4, 1, 100)
+        for index, fit in enumerate(self.fits):
+            name, shade = f", gain {fit.gain:g}" if fit.gain else "", f"C{index}"
+            axes.loglog(
+                fit.levels.clip(1e-4), fit.variances, "o", color=shade, label=f"measured{name}"
+            )
+            axes.loglog(x, fit.shot * x + fit.read, color=shade, label=f"after{name}")
+            if fit.before:
+                axes.loglog(
+                    x, fit.before[0] * x + fit.before[1], ":", color=shade, label=f"before{name}"
+                )
+        axes.set(xlabel="signal, with white at 1", ylabel="variance")
+        axes.legend()
+        return figure
+
+
+def calibrate(
+    sources: Sources, camera: CameraSource = None, gains: list[float] | None = None
+) -> NoiseResult:
+    """`gains` holds one gain for all captures, or one for each. Default: ISO / 100, if known."""
+    own = Camera.of(camera)
+    frames = captures.load(sources, own)
+    if gains and len(gains) not in (1, len(frames)):
+        raise InputError(f"there are {len(gains)} gains for {len(frames)} captures")
+    groups: dict[float | None, list[Capture]] = {}
+    for index, capture in enumerate(frames):
+        gain = gains[index % len(gains)] if gains else own.gain or capture.frame.meta.sensor_gain
+        groups.setdefault(gain, []).append(capture)
+    listed = own.noise if isinstance(own.noise, list) else []
+    if None in groups and (len(groups) > 1 or listed):
+        raise groups[None][0].fault("its gain is unknown, while others are known: give --gain")
+    fits = [_fit(gain, group) for gain, group in groups.items()]
+    return NoiseResult(fits, [terms for terms in listed if terms.gain not in groups])
+
+
+def _fit(gain: float | None, group: list[Capture]) -> NoiseFit:
+    level, variance = np.hstack([_squares(capture) for capture in group])
+    # Even steps of the square root, so that the dark end, which gives the read term, has its share.
+    bins = (np.sqrt(level.clip(0) / max(level.max(), 1e-9)) * BINS).astype(int)
+    chosen = [bins == n for n in np.flatnonzero(np.bincount(bins) >= max(24, len(bins) // 500))]
+    levels = np.array([level[part].mean() for part in chosen])
+    if levels.max(initial=0) < 0.03:
+        raise group[0].fault("it is too dark to show shot noise: add a chart or a flat field")
+    if levels.min() > levels.max() / 4:
+        raise group[0].fault("it has too few levels of brightness: add a dark frame or a chart")
+    variances = np.array([np.quantile(variance[part], QUANTILE) / SHARE for part in chosen])
+    design, trust = np.c_[levels.clip(0), np.ones(len(levels))], np.ones(len(levels))
+    line = variances.clip(1e-14)
+    for _ in range(20):
+        weights = trust / line
+        shot, read = nnls(design * weights[:, None], variances * weights)[0]
+        line = (design @ [shot, read]).clip(1e-14)
+        flat = variance < OUTLIER * (shot * level.clip(0) + read + 1e-14)
+        kept = [variance[part & flat] for part in chosen]
+        variances = np.array(
+            [values.mean() if len(values) else v for values, v in zip(kept, variances)]
+        )
+        # A level that occurs only on edges lies far above the line, and loses its say.
+        trust = np.array([(len(v) / part.sum()) ** 4 for v, part in zip(kept, chosen)]) + 1e-3
+    known = group[0].frame.meta.noise
+    return NoiseFit(gain, shot, read, levels, variances, known and (known.shot[1], known.read[1]))
+
+
+def _squares(capture: Capture) -> Floats:
+    mosaic = capture.through("black_level")
+    level, variance = (values.ravel() for values in like_sites(capture.cfa, mosaic[..., None]))
+    unclipped = level + 4 * np.sqrt(variance) < 0.9
+    if unclipped.mean() < 0.5:
+        raise capture.fault("most of it is clipped: expose it less")
+    return np.array([level, variance], float)[:, unclipped]
