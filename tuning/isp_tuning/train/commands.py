@@ -29,6 +29,7 @@ def train(
     camera: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Train for this camera.")
     ] = None,
+    cfa: Annotated[list[str] | None, typer.Option(metavar="SPEC", help="Repeatable.")] = None,
     steps: Annotated[int | None, typer.Option(help="Stop after this many steps.")] = None,
     minutes: Annotated[float | None, typer.Option(help="Stop after this much training.")] = None,
     device: Annotated[str | None, typer.Option(help="Default: cuda if there is one.")] = None,
@@ -38,7 +39,7 @@ def train(
     from isp_tuning.train.recipe import Recipe
     from isp_tuning.train.session import run_recipe
 
-    given = {"pictures": pictures, "output": output, "start": start, "camera": camera}
+    given = {"pictures": pictures, "output": output, "start": start, "camera": camera, "cfas": cfa}
     bounds = {"steps": steps, "minutes": minutes} if steps or minutes else {}
     run_recipe(Recipe.load(recipe, {k: v for k, v in given.items() if v} | bounds), device)
 
