@@ -69,7 +69,7 @@ class Trainer:
         while (progress := self._agreed(self.recipe.progress(self.step, self.seconds))) < 1:
             self._learn(progress)
             self.step, self.seconds = self.step + 1, monotonic() - started
-            due = self.step % self.recipe.validate_every == 0
+            due = self.step % self.recipe.validate_every == 0 and self.step != self.recipe.steps
             if due or self.seconds - saved > CHECKPOINT_SECONDS:
                 saved = self.seconds
                 self.save_checkpoint()
