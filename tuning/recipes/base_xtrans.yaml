@@ -1,5 +1,5 @@
-# Adds an X-Trans encoder to the result of base.yaml. The other CFAs' results do not change.
-start: runs/base.safetensors
+# Adds an X-Trans encoder to the result of base_missing.yaml. The other CFAs do not change.
+start: runs/base_missing.safetensors
 output: runs/base_xtrans.safetensors
 cfas: [xtrans]
 train: encoders

@@ -12,15 +12,18 @@ from isp.ops import Neighbourhood
 from isp.region import Grid
 from isp_stages.demosaic import kriging
 
-RADIUS = 3
+RADIUS = 4
 _WINDOW = np.indices((2 * RADIUS + 1,) * 2).reshape(2, -1) - RADIUS
 DOWN, ACROSS = _WINDOW[:, _WINDOW.any(0)]
 
 
 class Fill(Neighbourhood):
-    """First from the same colour alone, then by a least-squares filter over all three."""
+    """First from the same colour alone, then by a least-squares filter over all three.
 
-    margin = 2 * RADIUS
+    That filter runs twice, since a sample may have missing neighbours.
+    """
+
+    margin = 3 * RADIUS
 
     def __init__(self, cfa: CFA, missing: Field) -> None:
         self.cfa, self.missing, self.step = cfa, missing, cfa.period
@@ -34,7 +37,7 @@ class Fill(Neighbourhood):
         rows, columns = y[:, None] + DOWN, x[:, None] + ACROSS
         rough = self._rough[site] * ~missing[rows, columns] + 1e-30
         filled = pixels + 0
-        for weights in rough / rough.sum(1, keepdims=True), self._fine[site]:
+        for weights in rough / rough.sum(1, keepdims=True), *[self._fine[site]] * 2:
             filled[..., y, x, 0] = (
                 filled[..., rows, columns, 0] * arrays.like(weights, pixels)
             ).sum(-1)
