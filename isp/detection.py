@@ -62,7 +62,8 @@ def detect_cfa(
 ) -> Detection | None:
     """The pattern of a 2-D mosaic, or None where the frame is too grey, dark or small to tell.
 
-    `signature` is the method of Kumar and Yenneti (2026), for comparison. It finds no offset.
+    `signature` is the method of Kumar and Yenneti (2026), for comparison. It finds no offset,
+    and always picks a pattern unless the frame is flat.
 
     >>> found = detect_cfa(np.tile(CFA.parse("quad").pick([0.2, 0.5, 0.3])[..., 0], (24, 24)))
     >>> found.name, found.offset
@@ -175,8 +176,6 @@ def _by_signature(mosaic: np.ndarray) -> Detection | None:
     stored = [_signature(grid.repeat(cfa.pick([0.3, 1, 0.6]))[..., 0]) for cfa in bank]
     scores = np.corrcoef(own, stored)[0, 1:]
     best = int(scores.argmax())
-    if scores[best] < LEAST_CONFIDENCE:
-        return None
     return Detection(
         bank[best],
         float(scores[best]),

@@ -4,11 +4,11 @@ import re
 import shutil
 
 import pytest
-from conftest import ROOT
 from PIL import Image
 from skimage import data
 
 import isp
+from conftest import ROOT
 
 BLOCKS = [
     pytest.param(language, code, id=f"{path.stem}-{language}")

@@ -1,6 +1,7 @@
 import ast
 
 import pytest
+
 from conftest import ROOT
 
 

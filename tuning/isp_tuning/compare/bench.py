@@ -57,6 +57,8 @@ class Bench:
             raise self.failures[0]
         (raw, cfa), shot = self._largest, 0 if self.real else self.inputs.shot
         sides = summary.by_side(self.rows)
+        verdict = ["The frames are Bayer already, so remosaicking changes nothing."]
+        verdict = verdict if cfa.block == 1 and "remosaic" in sides else []
         for index, side in enumerate(self.sides):
             figures, rings = probes.resolution(side, cfa, shot)
             self.zone_plates.append(rings)
@@ -66,7 +68,8 @@ class Bench:
                 "against_noise": np.mean(self._sweeps, 0)[:, index].tolist(),
             }
         return {
-            "verdict": summary.verdict(sides, self.key, len(self.rows) // len(self.sides)),
+            "verdict": verdict
+            + summary.verdict(sides, self.key, len(self.rows) // len(self.sides)),
             "cfa": cfa.describe(),
             "pipeline": [stage.name for stage in self.common.stages],
             "shot_noise": None if self.real else shot,

@@ -10,8 +10,9 @@ from isp.cfa import CFA
 from isp.frame import Frame
 from isp.metadata import Domain, Metadata
 from isp.pipeline import Pipeline
+from isp.region import Region
 from isp_tuning import metrics
-from isp_tuning.standard_camera import CAMERA_FROM_SRGB, GAINS, NOISY, standard_camera
+from isp_tuning.standard_camera import CAMERA_FROM_SRGB, GAINS, NOISY, noise_terms, standard_camera
 from isp_tuning.synth.synthesis import Synthesis
 
 EXPOSURE = 0.9
@@ -39,6 +40,16 @@ def photograph(scene: Floats, cfa: CFA, shot: float, seed: int) -> Frame:
     return synthesis(Frame.from_rgb(scene, Domain.WORKING_RGB), seed).raw
 
 
+def _noisy(scene: Floats, cfa: CFA, seed: int) -> Frame:
+    """The protocol fixes the very draw, since another moves a set's mean by 0.02 dB."""
+    clean = photograph(scene, cfa, 0, seed)
+    meta = clean.meta.but(noise=noise_terms(NOISY).model())
+    signal = Pipeline(["black_level"]).run(clean).pixels
+    deviation = np.sqrt(meta.variance(signal, Region.whole(meta.shape).grid)) * meta.levels.span
+    codes = np.random.default_rng(seed).normal(clean.pixels, deviation)
+    return Frame(codes.round().clip(0, meta.levels.white).astype(np.uint16), meta)
+
+
 def score(picture: Floats, protocol: str, cfa: CFA, method: str, seed: int) -> tuple[float, float]:
     """PSNR and SSIM."""
     settings, peak = method_settings(method), 255
@@ -48,7 +59,7 @@ def score(picture: Floats, protocol: str, cfa: CFA, method: str, seed: int) -> t
         pair = isp.demosaic(mosaic, cfa, encoding="srgb", **settings), picture
     else:
         scene = unrender(picture) * np.float32(EXPOSURE)
-        raw = photograph(scene, cfa, 0 if protocol == "raw" else NOISY, seed)
+        raw = photograph(scene, cfa, 0, seed) if protocol == "raw" else _noisy(scene, cfa, seed)
         overrides = {f"demosaic.{key}": value for key, value in settings.items()}
         linear = np.asarray(Pipeline.load("linear", overrides).run(raw))
         if protocol == "sensor":
