@@ -1,7 +1,11 @@
 """Reads the YAML that users write, and says on which line it is wrong."""
 
+import ast
+import inspect
+import textwrap
 from collections.abc import Iterable, Sequence
 from io import StringIO
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -34,6 +38,26 @@ CFASpec = Annotated[str, BeforeValidator(_cfa_spec)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
+def field_docs(model: type) -> dict[str, str]:
+    """The docstring under each field. pydantic can read them, but adds 0.1 s to every start."""
+    try:
+        body: Any = ast.parse(textwrap.dedent(inspect.getsource(model))).body[0]
+    except OSError:  # defined in a notebook
+        return {}
+    return {
+        ast.unparse(field.target): inspect.cleandoc(str(text.value.value))
+        for field, text in pairwise(body.body)
+        if isinstance(field, ast.AnnAssign)
+        and isinstance(text, ast.Expr)
+        and isinstance(text.value, ast.Constant)
+    }
+
+
+def _describe_fields(schema: dict[str, Any], model: type) -> None:
+    for name, text in field_docs(model).items():
+        schema["properties"].get(name, {})["description"] = text
+
+
 class Settings(BaseModel):
     """Values that come from a user: checked once, then frozen."""
 
@@ -42,7 +66,7 @@ class Settings(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         defer_build=True,
-        use_attribute_docstrings=True,
+        json_schema_extra=_describe_fields,
     )
 
 

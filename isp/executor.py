@@ -69,7 +69,7 @@ class Executor:
         if tile:
             return tile, tile
         margin = sum(op.margin for op in self.ops)
-        side = int(np.clip(18 * margin, 384, 864) / prod(op.reduction for op in self.ops)) + 1
+        side = int(np.clip(14 * margin, 384, 864) / prod(op.reduction for op in self.ops)) + 1
         height, width = (-(-size // -(-size // side)) for size in shape)
         return height + -height % TILE_STEP, width + -width % TILE_STEP
 

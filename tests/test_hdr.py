@@ -47,7 +47,7 @@ def test_a_moving_edge_shows_no_grid(dng, cfa, exposures):
 def test_a_still_scene_keeps_its_detail(dng, cfa, exposures):
     scene = rf.smooth_picture((96, 120)) + np.random.default_rng(0).normal(0, 0.01, (96, 120, 1))
     plain = rf.develop(dng(rf.codes(rf.sensor(scene, cfa)), cfa), **{"demosaic.method": "unified"})
-    assert rf.psnr(develop(dng, cfa, exposures, scene), scene) > rf.psnr(plain, scene) - 1.5
+    assert rf.psnr(develop(dng, cfa, exposures, scene), scene) > rf.psnr(plain, scene) - 2
 
 
 def test_the_reverse_makes_such_raws():

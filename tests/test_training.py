@@ -173,6 +173,7 @@ def test_ssim_agrees_with_scikit_image():
 @pytest.mark.parametrize(("name", "most"), [("base", 15e3), ("large", 150e3)])
 def test_shipped_models_match_their_recipes_and_budgets(name, most):
     model = models.load(name)
+    assert not any(b".py" in graph for graph in weights.load(name).graphs.values())
     assert model.shape == Recipe.load(name, {}).architecture
     assert max(cost.macs_per_pixel(model, cfa) for cfa in model.cfas) < most
     assert sum(path.stat().st_size for path in weights.WEIGHTS.iterdir()) < 12e6

@@ -1,5 +1,7 @@
 """Finds the commands, and turns errors into one line and an exit status."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -34,7 +36,11 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Searching the imported modules for garbage, at the start and again at exit, takes 0.08 s.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     app = typer.Typer(
         callback=_options,
         no_args_is_help=True,

@@ -34,14 +34,15 @@ def stages(
             print(f"{each:15}{(inspect.getdoc(STAGES.load(each)) or '-').splitlines()[0]}")
         print(f"\nDemosaic methods: {', '.join(METHODS.names())}")
         return
+    from isp.documents import field_docs
+
     stage = STAGES.load(name)
     print(f"{stage.name}: {inspect.getdoc(stage)}\n")
     print(f"takes     {', or '.join(domain.value for domain in stage.takes)}")
     print(f"gives     {stage.gives.value if stage.gives else 'the same'}")
     print(f"reverses  {stage.reverses}")
+    docs = field_docs(stage)
     for parameter, field in stage.model_fields.items():
         default = "(required)" if field.is_required() else json.dumps(field.default, default=str)
-        print(
-            f"\n{parameter}: {default}"
-            + (f"\n    {field.description}" if field.description else "")
-        )
+        text = docs.get(parameter, field.description)
+        print(f"\n{parameter}: {default}" + (f"\n    {text}" if text else ""))

@@ -50,7 +50,7 @@ class Rebuild(Neighbourhood):
             return pixels
         # Only the few pixels at or near a highlight are worked on.
         near = arrays.extremes(fullest, np.ones((2 * self.margin + 1,) * 2))[1]
-        chosen = np.nonzero(to_numpy(near[..., 0] > ONSET))
+        chosen = np.unravel_index(np.flatnonzero(to_numpy(near > ONSET)), near.shape[:-1])
         limit = arrays.namespace(pixels).broadcast_to(limit, pixels.shape)
         result = pixels + 0
         result[chosen] = _rebuilt(*(values[chosen][None] for values in (pixels, limit, near)))[0]

@@ -6,5 +6,5 @@ train: encoders
 steps: 8000
 batch: 8
 crop: 72
-learning_rate: 8.0e-3
+learning_rate: 3.0e-3
 validate_every: 2000

@@ -3,8 +3,8 @@ start: runs/large.safetensors
 output: runs/large_xtrans.safetensors
 cfas: [xtrans]
 train: encoders
-steps: 4000
+steps: 7000
 batch: 8
 crop: 72
-learning_rate: 8.0e-3
+learning_rate: 3.0e-3
 validate_every: 2000

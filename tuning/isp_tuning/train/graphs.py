@@ -65,6 +65,7 @@ def trace(
         if node.op_type == "Conv" and node.input[-1] in zeros:
             del node.input[-1]
     remove_unused_nodes(model)
+    graph = model.graph
     # The exporter notes source paths and stack traces everywhere.
     parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
     for part in parts:
