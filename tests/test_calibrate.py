@@ -73,7 +73,7 @@ def quad(tmp_path):
     return Sensor("quad", tmp_path)
 
 
-@pytest.mark.parametrize(("cfa", "angle"), zip(rf.CFAS, [0, 180, 90, 25]))
+@pytest.mark.parametrize(("cfa", "angle"), list(zip(rf.CFAS, [0, 180, 90, 25])))
 def test_a_sensor_is_recovered_from_three_captures(cli, tmp_path, cfa, angle):
     sensor = Sensor(cfa, tmp_path)
     scenes = {"dark": np.zeros(3), "flat": np.full(3, 0.7), "chart": board(angle)[0]}

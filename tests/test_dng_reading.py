@@ -281,3 +281,7 @@ def test_an_absurd_size_is_refused_before_allocating(quad_dng):
             tiff.pages.first.tags[name].overwrite(900_000)
     with pytest.raises(isp.InputError, match="limit"):
         isp.read(quad_dng)
+
+
+def test_a_quad_tiff_without_the_dng_version_is_not_left_to_libraw(dng, scene):
+    assert_shows(develop(dng(codes(sensor(scene, "quad")), "quad", {50706: None})), scene)

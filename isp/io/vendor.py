@@ -80,6 +80,8 @@ def _frame(raw: Any, tags: exif.Tags) -> Frame:
     else:
         sites = np.array(raw.raw_colors_visible[: len(raw.raw_pattern), : len(raw.raw_pattern)])
         cfa = CFA.from_tile(np.array([COLOURS.index(name) for name in names])[sites])
+        if not cfa.masks.any((0, 1)).all():
+            raise InputError("LibRaw cannot make out its colour filter")
         codes, black = codes[..., None], black[sites][..., None]
     # The camera's own limit, where it gives a likely one, is where the sensor really clips.
     own = min((raw.camera_white_level_per_channel or [0])[:3])

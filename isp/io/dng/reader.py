@@ -25,7 +25,9 @@ def is_dng(path: Path, start: bytes) -> bool:
     if not start.startswith(TIFF_STARTS):
         return False
     with decoding(), tifffile.TiffFile(path) as tiff:
-        return Tag.DNGVersion in tiff.pages.first.tags
+        tags = tiff.pages.first.tags
+        # LibRaw misreads larger tiles, so a TIFF that has one is ours even without the version.
+        return Tag.DNGVersion in tags or tags.valueof(Tag.CFARepeatPatternDim, (2, 2)) != (2, 2)
 
 
 def read(path: Path) -> Frame:
