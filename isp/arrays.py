@@ -166,6 +166,13 @@ def normal(pixels: Array, seed: Sequence[int], shape: Sequence[int]) -> Array:
     return torch.randn(*shape, generator=generator, device=pixels.device)
 
 
+def interpolate(at: float, places: ArrayLike, values: ArrayLike) -> Floats:
+    """`np.interp` for one array at each of the rising `places`."""
+    known = np.asarray(places, float)
+    shares = [np.interp(at, known, own) for own in np.eye(len(known))]
+    return np.tensordot(shares, np.asarray(values, float), 1)
+
+
 def smoothstep(values: Array, low: float = 0, high: float = 1) -> Array:
     """0 up to `low`, 1 from `high`, and an S between."""
     t = ((values - low) * (1 / (high - low))).clip(0, 1)

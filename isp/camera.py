@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from isp.arrays import Floats
+from isp.arrays import Floats, interpolate
 from isp.cfa import CFA
 from isp.documents import AnyCase, CFASpec, Document, Settings, Version
 from isp.errors import SettingsError
@@ -195,8 +195,7 @@ class Camera(Settings):
         # From a calibrated gain, shot noise grows with the gain and read noise with its square.
         at_gain = [np.array(t.model()) * (gain / t.gain) ** np.array([[1], [2]]) for t in known]
         logs = np.log([terms.gain for terms in known])
-        shares = [np.interp(np.log(gain), logs, own) for own in np.eye(len(known))]
-        return meta.but(noise=Noise(*np.tensordot(shares, at_gain, 1)))
+        return meta.but(noise=Noise(*interpolate(np.log(gain), logs, at_gain)))
 
     def _defects(self, meta: Metadata) -> Defects:
         places = np.array(self.defects, np.intp).reshape(-1, 2)

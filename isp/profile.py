@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from isp import colour
-from isp.arrays import Floats
+from isp.arrays import Floats, interpolate
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,5 +115,4 @@ class Profile:
             return None
         known.sort(key=lambda c: -c.temperature)
         mireds = [1e6 / c.temperature for c in known]
-        shares = [np.interp(1e6 / kelvin, mireds, own) for own in np.eye(len(known))]
-        return np.tensordot(shares, np.array([part(c) for c in known]), 1)
+        return interpolate(1e6 / kelvin, mireds, np.array([part(c) for c in known]))

@@ -83,7 +83,7 @@ def run(
     encoding = {"bits": bits, "quality": quality, "gps": gps, "linear": space is Space.LINEAR}
     task = Task(
         chain,
-        isp.Camera.load(camera) if camera else None,
+        isp.Camera.of(camera),
         cfa,
         encoding,
         _box(roi),

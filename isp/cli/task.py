@@ -18,7 +18,7 @@ from isp.region import Box
 @dataclass(frozen=True)
 class Task:
     pipeline: Pipeline
-    camera: Camera | None
+    camera: Camera
     cfa: str | None
     encoding: dict[str, Any]
     """Keywords for `isp.write`."""

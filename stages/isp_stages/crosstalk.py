@@ -21,12 +21,9 @@ class Crosstalk(Stage):
     """How much of each sample was spread evenly over its block."""
 
     def ops(self, meta: Metadata) -> list[Op]:
-        binned = meta.cfa and (meta.cfa.block or 1) > 1
-        return (
-            [BlockContrast(meta.cfa, 1 / (1 - self.share))]
-            if meta.cfa and binned and self.share
-            else []
-        )
+        if not self.share or meta.cfa is None or (meta.cfa.block or 1) == 1:
+            return []
+        return [BlockContrast(meta.cfa, 1 / (1 - self.share))]
 
 
 class BlockContrast(Neighbourhood):

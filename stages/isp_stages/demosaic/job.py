@@ -4,9 +4,7 @@ A method is a function from a `Job` to a list of ops that turn its mosaic into R
 under the entry point group `isp.methods`.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from isp.arrays import Array, like, namespace
 from isp.cfa import CFA
@@ -47,6 +45,3 @@ class Job:
 
 class Denoising(Op):
     """An op that removes the job's noise itself. After any other, the classical denoiser runs."""
-
-
-Method: TypeAlias = Callable[[Job], list[Op]]

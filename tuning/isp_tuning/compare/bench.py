@@ -27,7 +27,7 @@ def common_pipeline(real: bool) -> Pipeline:
     if not real:
         return Pipeline(PLAIN, "plain")
     # A warp would move the CFA's frequencies, which are to be measured.
-    return Pipeline([s for s in Pipeline.load("full").stages if s.name != "lens_profile"], "full")
+    return Pipeline.load("full").without("lens_profile")
 
 
 @dataclass

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
-from isp.camera import Camera, NoiseTerms
+from isp.camera import Camera
 from isp.cfa import BLOCKS, CFA
 from isp.errors import InputError, SettingsError
 from isp.io.atomic import atomically
 from isp.io.decoding import decoding
 from isp_stages.demosaic.unified.architecture import encoder_name, standard
 from isp_tuning.random_camera import draw_camera
+from isp_tuning.standard_camera import NOISY, noise_terms
 from isp_tuning.train import losses, models, pictures
 from isp_tuning.train.examples import Conditions, Examples, draw_missing
 from isp_tuning.train.recipe import Recipe
@@ -79,8 +80,8 @@ class Trainer:
 
     @torch.no_grad()
     def validate(self) -> dict[str, list[float]]:
-        noisy = draw_camera(np.random.default_rng(0), (1e-3, 1e-3))
-        noisy = noisy.model_copy(update={"noise": NoiseTerms(shot=1e-3, read=4e-6)})
+        noisy = draw_camera(np.random.default_rng(0), (NOISY, NOISY))
+        noisy = noisy.model_copy(update={"noise": noise_terms(NOISY)})
         clean = noisy.model_copy(update={"noise": None})
         scores: dict[str, list[float]] = {}
         for name, camera in ("srgb", None), ("raw", clean), ("noisy", noisy):
