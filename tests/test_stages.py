@@ -52,6 +52,12 @@ def test_block_gains_are_measured_despite_edges(cfa):
 
 
 @every_cfa
+def test_a_steep_gradient_is_no_block_gain(cfa):
+    ramp = np.geomspace(0.005, 0.8, 400)[None, :, None] * np.ones((360, 1, 3))
+    assert run(["block_gains"], rf.mosaic(ramp, cfa), cfa).record.stages[0].gains == [[1]]
+
+
+@every_cfa
 def test_the_noise_model_is_estimated(cfa):
     frame = isp.Frame.from_mosaic(noisy(rf.mosaic(RAMP, cfa), 1e-3, 2e-5), cfa)
     found = noise_of(isp.Pipeline([]).plan(frame))

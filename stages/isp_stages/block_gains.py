@@ -76,7 +76,11 @@ def _responses(cells: Floats) -> Floats | None:
     ]
     if lit[:-1, 1:].mean() < 0.3:
         return None
-    sites = np.median(blocks[:, :, lit] / means[:, :, lit], 2)
+    # The scene's own slope across a block is no difference between its photosites.
+    down, across = np.gradient(np.log(means.clip(1e-4)), 2 * size, axis=(2, 3))
+    offsets = np.arange(size) - (size - 1) / 2
+    expected = means * np.exp(down * offsets[:, None] + across * offsets)
+    sites = np.median(blocks[:, :, lit] / expected[:, :, lit], 2)
     sites /= sites.mean((2, 3), keepdims=True)
     first, second = means[0, 1, ..., 0, 0], means[1, 0, ..., 0, 0]
     # The four nearest blocks of the other green lie evenly around, so a gradient cancels.
