@@ -32,13 +32,84 @@ def is_tensor(values: object) -> bool:
 
 
 def like(values: Array, pixels: Array) -> Array:
-    """`values` as float32, in the library and on the device of `pixels`."""
-    if isinstance(pixels, np.ndarray):
+    """`values` as float32, in the library and on the device of `pixels`, if any."""
+    if pixels is None or isinstance(pixels, np.ndarray):
         return np.asarray(values, np.float32)
     torch = namespace(pixels)
     if not isinstance(values, torch.Tensor):
         values = np.array(values, np.float32)
     return torch.as_tensor(values, dtype=torch.float32, device=pixels.device)
+
+
+def indices_like(indices: Indices, pixels: Array) -> Array:
+    return namespace(pixels).asarray(indices, device=pixels.device)
+
+
+def upload(pixels: np.ndarray, device: Any) -> Array:
+    """As a tensor. Integers travel as they are, which is half the bytes."""
+    return sys.modules["torch"].tensor(np.ascontiguousarray(pixels), device=device).float()
+
+
+def to_numpy(pixels: Array) -> Array:
+    return pixels if isinstance(pixels, np.ndarray) else pixels.detach().cpu().numpy()
+
+
+def detached(pixels: Array) -> Array:
+    """Without a tensor's gradients."""
+    return pixels if isinstance(pixels, np.ndarray) else pixels.detach()
+
+
+def at_least(values: Array, low: float) -> Array:
+    # NumPy clips both ways four times as fast as one way.
+    return values.clip(low, np.inf)
+
+
+def weighted(a: Array, share_a: float, b: Array, share_b: float, offset: float = 0) -> Array:
+    """`a` x `share_a` + `b` x `share_b` + `offset`, of equal shapes, in one pass over memory."""
+    if _is_picture(a) and not is_tensor(share_a):
+        return _with_channels(cv2.addWeighted(a, share_a, b, share_b, offset))
+    return a * share_a + b * share_b + offset
+
+
+def power(values: Array, exponent: float) -> Array:
+    """Of positive values."""
+    if _is_picture(values):
+        logarithm = cv2.log(values)
+        logarithm *= exponent
+        return _with_channels(cv2.exp(logarithm, logarithm))
+    return values**exponent
+
+
+def nonzero(mask: Array) -> tuple[Array, ...]:
+    """The indices, along each axis, of what is true."""
+    if isinstance(mask, np.ndarray):
+        return np.unravel_index(np.flatnonzero(mask), mask.shape)
+    return tuple(mask.nonzero(as_tuple=True))
+
+
+def pick(pixels: Array, places: Array) -> Array:
+    """The pixels at these places, counted row by row, shaped (channels, places)."""
+    flat = pixels.reshape(-1, pixels.shape[-1])
+    return flat.take(places, 0).T.copy() if isinstance(flat, np.ndarray) else flat[places].T
+
+
+def replaced(pixels: Array, places: Array, picked: Array) -> Array:
+    """A copy of the pixels, with what `pick` gave put back."""
+    if isinstance(pixels, np.ndarray):
+        # As single items, pixels move several times as fast as channel by channel.
+        result, whole = pixels.copy(), f"V{4 * len(picked)}"
+        result.view(whole).put(places, cv2.transpose(picked).view(whole))
+        return result
+    return pixels.reshape(-1, len(picked)).index_copy(0, places, picked.T).view(pixels.shape)
+
+
+def quantise(pixels: Array, scale: float, bits: int) -> Array:
+    """Scaled and rounded to unsigned integers of 8 or 16 bits."""
+    if isinstance(pixels, np.ndarray):
+        flat, depth = pixels.reshape(len(pixels), -1), cv2.CV_8U if bits == 8 else cv2.CV_16U
+        return cv2.addWeighted(flat, scale, flat, 0, 0, dtype=depth).reshape(pixels.shape)
+    codes = (pixels * scale).round().clip(0, 2**bits - 1)
+    return codes.to(getattr(namespace(pixels), f"uint{bits}"))
 
 
 def as_float(pixels: Array) -> Array:
@@ -49,7 +120,9 @@ def as_float(pixels: Array) -> Array:
 def gather(pixels: Array, rows: Indices, columns: Indices) -> Array:
     """The pixels where `rows` cross `columns`."""
     if isinstance(pixels, np.ndarray):
-        return pixels.take(rows, -3).take(columns, -2)
+        pixels = pixels.take(rows, -3)
+        whole = len(columns) == pixels.shape[-2] and (np.diff(columns) == 1).all()
+        return pixels if whole else pixels.take(columns, -2)
     return pixels[..., rows.copy(), :, :][..., columns.copy(), :]
 
 
@@ -67,7 +140,8 @@ def turn(pixels: Array, transpose: bool, flip_rows: bool, flip_columns: bool) ->
 def channels(pixels: Array) -> list[Array]:
     """Each channel as a picture of its own."""
     if isinstance(pixels, np.ndarray):
-        return [plane[..., None] for plane in cv2.split(pixels)]
+        # Twice as fast as OpenCV's split.
+        return [mix(pixels, row[None]) for row in np.eye(pixels.shape[-1], dtype=np.float32)]
     return list(pixels.split(1, -1))
 
 
@@ -105,14 +179,52 @@ def blur(pixels: Array, taps: ArrayLike) -> Array:
     return correlate(correlate(pixels, row[None]), row[:, None])
 
 
-def extremes(pixels: Array, kernel: ArrayLike) -> tuple[Array, Array]:
-    """The least and the greatest of the neighbours that an odd 2-D mask selects."""
-    mask = np.asarray(kernel, np.uint8)
+def windows(mosaic: Array, side: int, step: int) -> Array:
+    """Squares `step` apart, shaped (..., rows of squares, columns of squares, side x side)."""
+    if not isinstance(mosaic, np.ndarray):
+        return mosaic[..., 0].unfold(-2, side, step).unfold(-2, side, step).flatten(-2)
+    (height, width), plane = mosaic.shape[:2], np.ascontiguousarray(mosaic)
+    rows, columns, run = (height - side) // step + 1, (width - side) // step + 1, 4 * side
+    # A column of squares is copied once. Its squares then overlap in memory, which BLAS accepts.
+    bands = np.ndarray((columns, height), f"V{run}", plane, strides=(4 * step, 4 * width)).copy()
+    return np.ndarray((rows, columns, side * side), "f4", bands, 0, (step * run, height * run, 4))
+
+
+def from_cells(cells: Array, side: int) -> Array:
+    """One picture from squares shaped like those of `windows`, each with its channels last."""
+    *batch, rows, columns, _ = cells.shape
+    lines = cells.reshape(*batch, rows, columns, side, -1)
+    if isinstance(lines, np.ndarray):  # whole lines move faster than their values
+        lines = lines.view(f"V{4 * lines.shape[-1]}").swapaxes(1, 2).copy().view("f4")
+    else:
+        lines = lines.swapaxes(-3, -2)
+    return lines.reshape(*batch, rows * side, columns * side, -1)
+
+
+def greatest_around(pixels: Array, reach: int) -> Array:
+    """The greatest value in the square around each pixel."""
+    side = 2 * reach + 1
     if isinstance(pixels, np.ndarray):
-        return _with_channels(cv2.erode(pixels, mask)), _with_channels(cv2.dilate(pixels, mask))
-    shifts = np.array(mask.shape) // 2 - np.argwhere(mask)
-    moved = namespace(pixels).stack([pixels.roll(shift.tolist(), (-3, -2)) for shift in shifts])
-    return moved.amin(0), moved.amax(0)
+        return _with_channels(cv2.dilate(pixels, np.ones((side, side), np.uint8)))
+    planes, pool = pixels.movedim(-1, -3), namespace(pixels).max_pool2d
+    return pool(pool(planes, (1, side), 1, (0, reach)), (side, 1), 1, (reach, 0)).movedim(-3, -1)
+
+
+def hsv_from_rgb(rgb: Array) -> list[Array]:
+    """Hue in degrees, saturation and value, of one picture that is nowhere negative."""
+    if isinstance(rgb, np.ndarray):
+        return channels(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV))
+    value, first = rgb.max(-1, keepdim=True)
+    chroma = value - rgb.amin(-1, keepdim=True)
+    lean = rgb.gather(-1, (first + 1) % 3) - rgb.gather(-1, (first + 2) % 3)
+    return [(120 * first + 60 * lean / (chroma + 1e-7)) % 360, chroma / (value + 1e-7), value]
+
+
+def rgb_from_hsv(hue: Array, saturation: Array, value: Array) -> Array:
+    if isinstance(hue, np.ndarray):
+        return cv2.cvtColor(merge([hue, saturation, value]), cv2.COLOR_HSV2RGB)
+    away = abs((hue / 60 + like([3, 1, 5], hue)) % 6 - 3)
+    return value - value * saturation * (away - 1).clip(0, 1)
 
 
 def remap(pixels: Array, y: Array, x: Array, *, cubic: bool = False) -> Array:
@@ -153,7 +265,9 @@ def across_channels(pick: Literal["minimum", "maximum"], pixels: Array) -> Array
 
 def spread(plane: Array) -> Array:
     """One channel three times: NumPy is slow to broadcast along a short axis."""
-    return merge([plane] * 3)
+    if isinstance(plane, np.ndarray):
+        return cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB)
+    return plane.expand(*plane.shape[:-1], 3)
 
 
 def normal(pixels: Array, seed: Sequence[int], shape: Sequence[int]) -> Array:
@@ -173,10 +287,23 @@ def interpolate(at: float, places: ArrayLike, values: ArrayLike) -> Floats:
     return np.tensordot(shares, np.asarray(values, float), 1)
 
 
+def median(values: Array) -> Array:
+    """Along the last axis. Sorting is vectorised, and so several times as fast as `np.median`."""
+    ordered = np.sort(values) if isinstance(values, np.ndarray) else values.sort().values
+    count = values.shape[-1]
+    return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
+
+
 def smoothstep(values: Array, low: float = 0, high: float = 1) -> Array:
     """0 up to `low`, 1 from `high`, and an S between."""
     t = ((values - low) * (1 / (high - low))).clip(0, 1)
     return t * t * (3 - 2 * t)
+
+
+def _is_picture(values: Array) -> bool:
+    """Whether OpenCV takes it as one."""
+    floats = isinstance(values, np.ndarray) and values.dtype == np.float32
+    return floats and values.ndim == 3 and values.shape[2] <= 3 and values.size > 0
 
 
 def _with_channels(picture: Array) -> Array:

@@ -182,11 +182,16 @@ class CFA:
         return f"{self.name} ({self})" if self.name and "/" in str(self) else str(self)
 
 
-@cache
 def _identified(cfa: CFA) -> tuple[str | None, Shape]:
+    return _named_phases().get(cfa, (None, (0, 0)))
+
+
+@cache
+def _named_phases() -> dict[CFA, tuple[str, Shape]]:
+    """For each phase of each named pattern, the name, and where the standard phase starts."""
+    phases: dict[CFA, tuple[str, Shape]] = {}
     for name in NAMES:
         named = CFA.parse(name)
-        for y, x in np.ndindex(cfa.period if named.period == cfa.period else (0, 0)):
-            if cfa.shifted(y, x) == named:
-                return name, (y, x)
-    return None, (0, 0)
+        for y, x in np.ndindex(named.period):
+            phases.setdefault(named.shifted(-y, -x), (name, (y, x)))
+    return phases

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.arrays import Array, Floats, namespace
+from isp.arrays import Array, Floats, at_least, namespace, power, weighted
 
 Space: TypeAlias = Literal["srgb", "display-p3", "prophoto"]
 Transfer: TypeAlias = Literal["srgb"] | float
@@ -71,8 +71,9 @@ def encode(linear: Array, transfer: Transfer = "srgb") -> Array:
     """Linear light to display values. Values beyond 0 and 1 are kept."""
     xp = namespace(linear)
     if transfer != "srgb":
-        return xp.sign(linear) * abs(linear).clip(1e-20) ** (1 / transfer)
-    return xp.minimum(linear * 12.92, linear.clip(0.0031308) ** (1 / 2.4) * 1.055 - 0.055)
+        return xp.sign(linear) * power(at_least(abs(linear), 1e-20), 1 / transfer)
+    curved = power(at_least(linear, 0.0031308), 1 / 2.4)
+    return xp.minimum(linear * 12.92, weighted(curved, 1.055, curved, 0, -0.055))
 
 
 def decode(encoded: Array, transfer: Transfer = "srgb") -> Array:
@@ -80,5 +81,5 @@ def decode(encoded: Array, transfer: Transfer = "srgb") -> Array:
     xp = namespace(encoded)
     if transfer != "srgb":
         return xp.sign(encoded) * abs(encoded) ** transfer
-    curved = ((encoded.clip(0.04045) + 0.055) / 1.055) ** 2.4
+    curved = power((at_least(encoded, 0.04045) + 0.055) / 1.055, 2.4)
     return xp.where(encoded > 0.04045, curved, encoded / 12.92)

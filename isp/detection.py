@@ -10,10 +10,11 @@ from functools import cache
 from math import lcm
 from typing import Literal
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from isp.arrays import Floats
+from isp.arrays import Floats, median
 from isp.cfa import CFA, NAMES
 from isp.errors import InputError, SettingsError, unknown
 from isp.region import Region, Shape
@@ -87,16 +88,19 @@ class Carriers:
         sides = windows.shape[1:]
         # A taper keeps the scene's gradients and edges from leaking far.
         taper = np.outer(*(np.sin(np.pi * (np.arange(n) + 0.5) / n) ** 2 for n in sides))
-        level = np.square(windows).mean()
-        windows -= windows.mean((1, 2), keepdims=True)
-        self.spread = float(np.sqrt(np.square(windows).mean()))
-        spectra = np.fft.fft2(windows * (taper / taper.sum()))
+        means = windows.mean((1, 2), keepdims=True)
+        windows -= means
+        self.spread = float(np.sqrt(np.einsum("wyx,wyx", windows, windows) / windows.size))
+        level = self.spread**2 + np.square(means).mean()
+        windows *= taper / taper.sum()
+        spectra = np.array([cv2.dft(window, flags=cv2.DFT_COMPLEX_OUTPUT) for window in windows])
+        spectra = spectra.view(complex)[..., 0]
         y, x = (line[:, None] * (n // PERIOD) for line, n in zip(np.nonzero(used), sides))
         self.amplitudes = spectra[:, y[:, 0], x[:, 0]]
         beside = np.r_[-11:-1, 2:12]
         # Edges make ridges along the spectrum's axes, so each direction is judged alone.
         lines = spectra[:, (y + beside) % sides[0], x], spectra[:, y, (x + beside) % sides[1]]
-        scene = np.max([np.median(abs(line) ** 2, 2) for line in lines], 0) / np.log(2)
+        scene = np.max([median(abs(line) ** 2) for line in lines], 0) / np.log(2)
         strongest = abs(self.amplitudes).max(1, keepdims=True)
         self.weights = 1 / (scene + (MISMATCH * strongest) ** 2 / 8 + 1e-12 * level + 1e-60)
         self.energy = float((self.weights * abs(self.amplitudes) ** 2).sum())
@@ -141,7 +145,7 @@ def _windows(mosaic: np.ndarray) -> Floats:
         starts = (centres - side / 2).astype(int) // PERIOD * PERIOD
         spans.append([slice(start, start + side) for start in starts])
     windows = np.array([mosaic[y, x] for y in spans[0] for x in spans[1]], float)
-    return np.asarray(np.nan_to_num(windows, posinf=0, neginf=0))
+    return windows if mosaic.dtype.kind != "f" else np.nan_to_num(windows, posinf=0, neginf=0)
 
 
 def _spectra(patterns: list[CFA]) -> Planes:

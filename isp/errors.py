@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class IspError(Exception):
@@ -30,3 +31,12 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     close = get_close_matches(str(name).lower(), choices, n=1)
     hint = f"did you mean '{close[0]}'?" if close else f"choose from: {', '.join(choices) or '-'}"
     return f"unknown {kind} '{name}'; {hint}"
+
+
+def require_extra(what: str, extra: str, *modules: str) -> None:
+    """Raises, naming the extra to install, unless the modules are there."""
+    if missing := [name for name in modules if not find_spec(name)]:
+        raise UnavailableError(
+            f"{what} needs {' and '.join(missing)}: install the {extra} extra, "
+            f'as in pip install ".[{extra}]"'
+        )

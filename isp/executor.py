@@ -1,76 +1,86 @@
-"""Pulls tiles from the source through the ops, on every core."""
+"""Pulls tiles from the source through the ops, on every core or on a device."""
 
-import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import accumulate
 from math import prod
 from threading import Lock
+from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from isp import arrays
 from isp.arrays import Array, Indices
 from isp.borders import mirrored
+from isp.devices import cores, own_threads
 from isp.ops import Op, PointOp
 from isp.region import Grid, Region, Shape
 
-# Point ops run on strips small enough for their scratch arrays to stay in the processor's cache.
-STRIP_PIXELS = 32_768
 # A multiple of every named CFA's period, so that all inner tiles are alike.
 TILE_STEP = 24
-
-
-def cores() -> int:
-    """How many cores this process may use."""
-    allowed = getattr(os, "sched_getaffinity", None)
-    return len(allowed(0)) if allowed else os.cpu_count() or 1
+SMALLEST_TILE, LARGEST_TILE, DEVICE_TILE = 384, 864, 3072
+# One thread prepares a tile while the device computes the other's.
+DEVICE_THREADS = 2
 
 
 class Executor:
-    """Runs ops over pixels. Tiling changes nothing in the result."""
+    """Runs ops over pixels. Tiling changes nothing in the result.
 
-    def __init__(self, pixels: Array, ops: Sequence[Op]) -> None:
+    With a torch `device`, each tile of an array is uploaded, computed there, and downloaded.
+    """
+
+    def __init__(self, pixels: Array, ops: Sequence[Op], device: Any = None) -> None:
         self.pixels, self.ops = pixels, ops
+        self.device = device if isinstance(pixels, np.ndarray) else None
         first: Shape = (pixels.shape[-3], pixels.shape[-2])
         self.shapes = list(accumulate(ops, lambda shape, op: op.shape(shape), initial=first))
 
     def read(self, region: Region) -> Array:
         """One region of the result, in one piece."""
-        return self._output(len(self.ops), region)
+        pixels = self._output(len(self.ops), region)
+        return arrays.to_numpy(pixels) if self.device else pixels
 
-    def render(
-        self, region: Region | None = None, tile: int | None = None, threads: int | None = None
-    ) -> Array:
-        """One region of the result, by default all of it. Tensors are not tiled."""
-        region = region or Region.whole(self.shapes[-1])
-        tiles = list(region.tiles(self._tile_shape(region.shape, tile)))
-        if len(tiles) == 1 or not isinstance(self.pixels, np.ndarray):
-            return self.read(region)
-        result: list[Array] = []
-        allocating = Lock()
+    def render(self, tile: int | None = None, threads: int | None = None) -> Array:
+        """The whole result. Tensors are not tiled."""
+        whole, size = Region.whole(self.shapes[-1]), self._tile_shape(tile)
+        if next(whole.tiles(size)) == whole or not isinstance(self.pixels, np.ndarray):
+            return self.read(whole)
+        (result,) = self._assembled([whole], size, threads)
+        return result
 
-        def fill(part: Region) -> None:
-            pixels = self.read(part)
-            with allocating:  # only a first tile tells the result's type
-                if not result:
-                    result.append(np.empty((*region.shape, pixels.shape[-1]), pixels.dtype))
-            part.cut(result[0], region)[:] = pixels
+    def bands(self, threads: int | None = None) -> Iterator[np.ndarray]:
+        """The result from the top down, while the rest is computed.
 
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads or cores()) as pool:
+        Each band but the last has a multiple of `TILE_STEP` rows.
+        """
+        whole, size = Region.whole(self.shapes[-1]), self._tile_shape(None)
+        return self._assembled(whole.tiles((size[0], whole.right)), size, threads)
+
+    def _assembled(
+        self, regions: Iterable[Region], size: Shape, threads: int | None
+    ) -> Iterator[np.ndarray]:
+        threads = threads or (DEVICE_THREADS if self.device else cores())
+        pool, waiting = ThreadPoolExecutor(threads), deque[_Canvas]()
+        with own_threads():
             try:
-                list(pool.map(fill, tiles))
+                for region in regions:
+                    waiting.append(_Canvas(self, region, size, pool))
+                    # Far enough ahead to keep each thread busy, and no further.
+                    if sum(len(canvas.tiles) for canvas in list(waiting)[1:]) > 2 * threads:
+                        yield waiting.popleft().finished()
+                while waiting:
+                    yield waiting.popleft().finished()
             finally:
                 pool.shutdown(cancel_futures=True)
-        return result[0]
 
-    def _tile_shape(self, shape: Shape, tile: int | None) -> Shape:
+    def _tile_shape(self, tile: int | None) -> Shape:
         if tile:
             return tile, tile
         margin = sum(op.margin for op in self.ops)
-        side = int(np.clip(14 * margin, 384, 864) / prod(op.reduction for op in self.ops)) + 1
-        height, width = (-(-size // -(-size // side)) for size in shape)
+        side = DEVICE_TILE if self.device else np.clip(14 * margin, SMALLEST_TILE, LARGEST_TILE)
+        side = int(side / prod(op.reduction for op in self.ops)) + 1
+        height, width = (-(-size // -(-size // side)) for size in self.shapes[-1])
         return height + -height % TILE_STEP, width + -width % TILE_STEP
 
     def _output(self, count: int, region: Region) -> Array:
@@ -80,11 +90,11 @@ class Executor:
             run.insert(0, op)
             count -= 1
         if not count:
-            return _map(run, region.cut(self.pixels), region)
+            pixels = region.cut(self.pixels)
+            return _map(run, arrays.upload(pixels, self.device) if self.device else pixels, region)
         op = self.ops[count - 1]
-        pixels, grid = self._padded(
-            count - 1, op.source(region), op.cfa.tile if op.cfa else op.sites
-        )
+        sites = op.cfa.tile if op.cfa else op.sites
+        pixels, grid = self._padded(count - 1, op.source(region), sites)
         return _map(run, op.apply(pixels, grid, region), region)
 
     def _padded(self, count: int, region: Region, sites: Indices | None) -> tuple[Array, Grid]:
@@ -97,22 +107,33 @@ class Executor:
         return pixels, grid
 
 
-def _map(ops: Sequence[PointOp], pixels: Array, region: Region) -> Array:
-    def through(part: Region) -> Array:
-        values, grid = arrays.as_float(part.cut(pixels, region)), part.grid
-        for op in ops:
-            values = op.map(values, grid)
-        return values
+class _Canvas:
+    """A region of the result, which a pool fills tile by tile."""
 
-    if not ops:
-        return pixels
-    if not isinstance(pixels, np.ndarray):
-        return through(region)
-    width = region.shape[1]
-    result = None
-    for strip in region.tiles((max(STRIP_PIXELS // width, 1), width)):
-        values = through(strip)
-        if result is None:
-            result = np.empty((*region.shape, values.shape[-1]), values.dtype)
-        strip.cut(result, region)[:] = values
-    return result
+    def __init__(
+        self, executor: Executor, region: Region, size: Shape, pool: ThreadPoolExecutor
+    ) -> None:
+        self.region, self._allocating = region, Lock()
+        self._pixels: Array = None
+        self.tiles: list[Future[None]] = [
+            pool.submit(self._fill, executor, part) for part in region.tiles(size)
+        ]
+
+    def finished(self) -> Array:
+        for tile in self.tiles:
+            tile.result()
+        return self._pixels
+
+    def _fill(self, executor: Executor, part: Region) -> None:
+        pixels = executor.read(part)
+        with self._allocating:  # only a first tile tells the result's type
+            if self._pixels is None:
+                self._pixels = np.empty((*self.region.shape, pixels.shape[-1]), pixels.dtype)
+        part.cut(self._pixels, self.region)[:] = pixels
+
+
+def _map(ops: Sequence[PointOp], pixels: Array, region: Region) -> Array:
+    grid = region.grid
+    for op in ops:
+        pixels = op.map(arrays.as_float(pixels), grid)
+    return pixels

@@ -2,19 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import mul
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.arrays import Array, Floats, Indices, gather
+from isp.arrays import Array, Floats, Indices, gather, like
 from isp.cfa import CFA
 from isp.region import Grid, Region, Shape
 
 
 class Field(Protocol):
-    def at(self, grid: Grid) -> Array:
-        """Values that broadcast against pixels shaped (rows, columns, channels)."""
+    def at(self, grid: Grid, beside: Array = None) -> Array:
+        """Values that broadcast against pixels shaped (rows, columns, channels).
+
+        They are computed in the library and on the device of the pixels `beside`.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +33,12 @@ class Periodic:
         """One value for each colour: on the sites of a mosaic, or on the channels of RGB."""
         return cls(cfa.pick(values) if cfa else np.asarray(values, np.float32).reshape(1, 1, -1))
 
-    def at(self, grid: Grid) -> Array:
+    def at(self, grid: Grid, beside: Array = None) -> Array:
+        tile = like(self.tile, beside)
         if self.tile.size == 1:
-            return self.tile
+            return tile
         # A whole row even for one value a channel: NumPy is slow to broadcast a short axis.
-        return Grid(grid.rows[: 1 if len(self.tile) == 1 else None], grid.columns).repeat(self.tile)
+        return Grid(grid.rows[: 1 if len(tile) == 1 else None], grid.columns).repeat(tile)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +48,9 @@ class Lines:
     rows: Floats
     columns: Floats
 
-    def at(self, grid: Grid) -> Array:
-        return np.add.outer(self.rows[grid.rows], self.columns[grid.columns])[..., None]
+    def at(self, grid: Grid, beside: Array = None) -> Array:
+        rows, columns = like(self.rows[grid.rows], beside), like(self.columns[grid.columns], beside)
+        return (rows[:, None] + columns)[..., None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +59,8 @@ class Dense:
 
     values: Array
 
-    def at(self, grid: Grid) -> Array:
-        return gather(self.values, *grid)
+    def at(self, grid: Grid, beside: Array = None) -> Array:
+        return like(gather(self.values, *grid), beside)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,18 +82,21 @@ class Mesh:
         down, across = (size / max(n - 1, 1) for size, n in zip(shape, nodes.shape[2:4]))
         return cls(nodes.astype(np.float32), (-0.5, -0.5), (down, across))
 
-    def at(self, grid: Grid) -> Array:
+    def at(self, grid: Grid, beside: Array = None) -> Array:
         above, below, down = self._between(grid.rows, 0)
         left, right, across = self._between(grid.columns, 1)
-        first = above.min()
-        nodes = self.nodes[:, :, first : below.max() + 1].transpose(1, 3, 0, 2, 4)
-        site = grid.columns % len(nodes)
-        across = across[:, None, None, None]
-        lines = nodes[site, left] * (1 - across) + nodes[site, right] * across
-        lines = np.ascontiguousarray(lines.transpose(1, 2, 0, 3))
-        site = grid.rows % len(lines)
-        gains = lines[site, above - first]
-        gains += (lines[site, below - first] - gains) * down[:, None, None]
+        first, site = above.min(), grid.columns % self.nodes.shape[1]
+        # Along the few rows of nodes nearby, and then from them to every row of pixels.
+        nodes = self.nodes[:, :, first : below.max() + 1].swapaxes(1, 2)
+        height, count, _, width, channels = nodes.shape
+        nodes = nodes.reshape(height * count, -1, channels)
+        lines = nodes.take(site * width + left, 1)
+        lines = lines + (nodes.take(site * width + right, 1) - lines) * across[:, None]
+        lines, site = like(lines, beside), grid.rows % height * count - first
+        gains, rise = lines[site + above], lines[site + below]
+        rise -= gains
+        rise *= like(down[:, None, None], beside)
+        gains += rise
         if self.area:
             gains[(grid.rows < self.area.top) | (grid.rows >= self.area.bottom)] = 1
             gains[:, (grid.columns < self.area.left) | (grid.columns >= self.area.right)] = 1
@@ -124,8 +134,6 @@ class Product:
     def __init__(self, factors: Iterable[Field]) -> None:
         self.factors = tuple(factors)
 
-    def at(self, grid: Grid) -> Array:
-        values = self.factors[0].at(grid) if self.factors else np.ones((1, 1, 1), np.float32)
-        for factor in self.factors[1:]:
-            values = values * factor.at(grid)
-        return values
+    def at(self, grid: Grid, beside: Array = None) -> Array:
+        values = [factor.at(grid, beside) for factor in self.factors]
+        return reduce(mul, values) if values else like([[[1]]], beside)

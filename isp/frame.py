@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from isp.arrays import Array, is_tensor
+from isp.arrays import Array, is_tensor, to_numpy
 from isp.cfa import CFA
 from isp.errors import InputError
 from isp.metadata import Domain, Metadata
@@ -75,10 +75,6 @@ class Frame:
     def __repr__(self) -> str:
         (height, width), cfa = self.meta.shape, self.meta.cfa
         return f"<Frame {width}x{height}, {self.meta.domain.value}{f', {cfa}' if cfa else ''}>"
-
-
-def to_numpy(pixels: Array) -> Array:
-    return pixels if isinstance(pixels, np.ndarray) else pixels.detach().cpu().numpy()
 
 
 def check_size(shape: tuple[int, ...], cfa: CFA | None) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL.ExifTags import IFD, Base
 
-from isp.arrays import Array, Floats, Indices, like
+from isp.arrays import Array, Floats, Indices, at_least
 from isp.cfa import CFA
 from isp.colour import Space, Transfer
 from isp.errors import SettingsError
@@ -171,9 +171,14 @@ class Metadata:
 
     def variance(self, pixels: Array, grid: Grid) -> Array:
         """The noise variance of samples at these levels and places."""
-        noise, gain = self.noise or Noise.of(0, 0), self.gain.at(grid)
-        shot, read = (self.per_colour(term).at(grid) for term in noise)
-        return like(shot * gain, pixels) * pixels.clip(0) + like(read * gain * gain, pixels)
+        noise, gain = self.noise or Noise.of(0, 0), self.colour_gains
+        shot, read = (
+            self.per_colour(term).at(grid, pixels) for term in np.multiply(noise, [gain, gain**2])
+        )
+        if not self.shaded:
+            return shot * at_least(pixels, 0) + read
+        shading = Product(self.shaded).at(grid, pixels)
+        return (shot * at_least(pixels, 0) + read * shading) * shading
 
     def as_rgb(self) -> "Metadata":
         """Of the same frame with all three colours at each pixel."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from isp import arrays, colour
 from isp.arrays import Array
+from isp.devices import torch_device
 from isp.documents import FORMAT_VERSION, Document, Settings, Version, dump, locate, shipped_folder
 from isp.errors import SettingsError, unknown
 from isp.executor import Executor
@@ -108,11 +109,11 @@ class Pipeline:
         given = [stage.gives for stage in self.stages if stage.gives]
         return not given or given[-1] in (Domain.MOSAIC, Domain.CAMERA_RGB)
 
-    def plan(self, frame: Frame) -> Plan:
+    def plan(self, frame: Frame, *, device: str = "cpu", threads: int | None = None) -> Plan:
         """Resolves the stages for a frame without developing it. `isp.write` takes the plan."""
         for stage in self.stages:
             frame = Frame(frame.pixels, stage.settle(frame))
-        plan = Plan(frame.pixels, frame.meta)
+        plan = Plan(frame.pixels, frame.meta, torch_device(device), threads)
         for stage in self.stages:
             plan.add(stage)
         return plan
@@ -124,15 +125,17 @@ class Pipeline:
         roi: Box | None = None,
         tile: int | None = None,
         threads: int | None = None,
+        device: str = "cpu",
     ) -> Frame:
         """The developed frame, in float32. Neither `tile` nor `threads` changes the result.
 
-        `roi` is the left, top, width and height of the only part to compute.
+        `roi` is the left, top, width and height of the only part to compute. `device` is `cpu`,
+        `cuda`, `cuda:N` or `torch-cpu`.
         """
-        plan = self.plan(frame)
+        plan = self.plan(frame, device=device, threads=threads)
         if roi:
             plan.keep(roi)
-        pixels = arrays.as_float(plan.render(tile=tile, threads=threads))
+        pixels = arrays.as_float(plan.render(tile=tile))
         return Frame(pixels, plan.meta.but(notices=()), plan.record)
 
     def check_reversible(self) -> None:

@@ -1,16 +1,17 @@
 """A frame with the ops that are to run on it: what stages measure, and what sinks pull from."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from isp import arrays
-from isp.arrays import Array
+from isp.arrays import Array, to_numpy
 from isp.errors import SettingsError
 from isp.executor import Executor
-from isp.frame import Record, to_numpy
+from isp.frame import Record
 from isp.metadata import Domain, Metadata
 from isp.ops import Op, Proxy
 from isp.ops.geometry import Window
@@ -30,8 +31,11 @@ class Step(NamedTuple):
 class Plan:
     """`pixels` is None in a reverse run, where there is nothing to measure."""
 
-    def __init__(self, pixels: Array | None, meta: Metadata) -> None:
+    def __init__(
+        self, pixels: Array | None, meta: Metadata, device: Any = None, threads: int | None = None
+    ) -> None:
         self.pixels, self.meta = pixels, meta
+        self.device, self.threads = device, threads
         self.source = meta
         self.ops: list[Op] = []
         self.steps: list[Step] = []
@@ -103,12 +107,19 @@ class Plan:
         found = [arrays.as_float(to_numpy(executor.read(region))) for region in regions]
         return [Proxy(p.reshape(-1, *p.shape[-3:])[0], r.grid) for p, r in zip(found, regions)]
 
-    def render(self, *finish: Op, tile: int | None = None, threads: int | None = None) -> Array:
+    def render(self, *finish: Op, tile: int | None = None) -> Array:
         """The pixels after the planned ops and then `finish`."""
         start = perf_counter()
-        pixels = Executor(self.pixels, [*self.ops, *finish]).render(tile=tile, threads=threads)
+        pixels = self._executor(finish).render(tile, self.threads)
         self.seconds["render"] = perf_counter() - start
         return pixels
+
+    def bands(self, *finish: Op) -> Iterator[np.ndarray]:
+        """What `render` gives, from the top down, so that it is never held whole."""
+        return self._executor(finish).bands(self.threads)
+
+    def _executor(self, finish: tuple[Op, ...]) -> Executor:
+        return Executor(self.pixels, [*self.ops, *finish], self.device)
 
     @property
     def record(self) -> Record:

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from isp import colour
-from isp.frame import Frame, to_numpy
+from isp.arrays import to_numpy
+from isp.frame import Frame
 
 
 def preview(frame: Frame, side: int = 1024) -> np.ndarray:

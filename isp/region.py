@@ -21,8 +21,10 @@ class Grid(NamedTuple):
 
     def repeat(self, tile: Array) -> Array:
         """The values of a tile that repeats from the frame's corner, at these pixels."""
-        across = tile.take(self.columns % tile.shape[1], 1)
-        return across.take(self.rows % len(tile), 0)
+        rows, columns = self.rows % len(tile), self.columns % tile.shape[1]
+        if isinstance(tile, np.ndarray):
+            return tile.take(columns, 1).take(rows, 0)
+        return tile[:, columns][rows]
 
 
 class Region(NamedTuple):

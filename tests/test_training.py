@@ -15,9 +15,11 @@ import isp
 import rawfiles as rf
 from isp_stages.demosaic.unified import runtime, weights
 from isp_stages.demosaic.unified.architecture import Architecture
-from isp_tuning.train import cost, losses, models, pictures
+from isp_stages.demosaic.unified.model import Model
+from isp_tuning.train import cost, losses, pictures
 from isp_tuning.train.examples import Conditions, Examples
 from isp_tuning.train.recipe import SHIPPED, Recipe
+from isp_tuning.train.saving import save_weights
 from isp_tuning.train.trainer import Trainer
 
 TINY = {"widths": [8, 8], "blocks_down": [1, 1], "blocks_up": [0, 0], "context": 4}
@@ -144,14 +146,14 @@ def test_fine_tuning_takes_the_camera_file(settings, tmp_path):
 
 def test_the_published_architecture_trains_and_runs(settings):
     paper = Recipe.load("paper", {})
-    model = models.Model(paper.architecture)
+    model = Model(paper.architecture)
     for name in rf.CFAS:
         model.add_encoder(isp.CFA.parse(name))
     assert cost.parameters(model) == pytest.approx(14.78e6, rel=0.01)
     small = {"architecture": TINY | {"kind": "paper", "blocks_up": [1, 0]}, "steps": 3}
     trainer = Trainer(Recipe.load("paper", settings | small), CPU)
     list(trainer.run())
-    trainer.model.save(trainer.recipe.output)
+    save_weights(trainer.model, trainer.recipe.output)
     frame = isp.Frame.from_mosaic(rf.mosaic(PHOTO, QUAD), QUAD, transfer="srgb")
     pipeline = isp.Pipeline([{"demosaic": {"model": settings["output"], "denoise": 0}}])
     np.testing.assert_allclose(pipeline.run(frame, tile=60), pipeline.run(frame), atol=1e-5)
@@ -172,7 +174,7 @@ def test_ssim_agrees_with_scikit_image():
 
 @pytest.mark.parametrize(("name", "most"), [("base", 15e3), ("large", 150e3)])
 def test_shipped_models_match_their_recipes_and_budgets(name, most):
-    model = models.load(name)
+    model = Model.of(weights.load(name))
     assert not any(b".py" in graph for graph in weights.load(name).graphs.values())
     assert model.shape == Recipe.load(name, {}).architecture
     assert max(cost.macs_per_pixel(model, cfa) for cfa in model.cfas) < most
@@ -186,7 +188,7 @@ def test_every_shipped_recipe_loads():
 def example_and_answer(name="base"):
     example = Examples(torch.tensor(PHOTO)[None], QUAD, Architecture().rim(QUAD), Conditions())
     with torch.no_grad():
-        packed = models.load(name).network.eval()(example.signal, example.doubt, "quad")
+        packed = Model.of(weights.load(name)).network.eval()(example.signal, example.doubt, "quad")
     return example, torch.pixel_shuffle(packed, 2).numpy()
 
 

@@ -10,9 +10,10 @@ import imagecodecs
 import numpy as np
 
 from isp import arrays, colour
+from isp.arrays import to_numpy
 from isp.errors import OutputError, unknown
-from isp.frame import Frame, to_numpy
-from isp.io import exif
+from isp.frame import Frame
+from isp.io import exif, jpeg
 from isp.io.atomic import atomically
 from isp.io.dng import writer as dng
 from isp.metadata import Domain
@@ -23,7 +24,6 @@ from isp.plan import Plan
 # The first depth of each is its default.
 DEPTHS = {".jpg": (8,), ".jpeg": (8,), ".png": (8, 16), ".tif": (16, 8, 32), ".tiff": (16, 8, 32)}
 DEPTHS |= {".npy": (32,), ".dng": (16,)}
-JPEG_SIDE = 65500
 
 
 def write(
@@ -59,7 +59,7 @@ def write(
         elif suffix == ".dng":
             dng.write(plan, partial_path, tags)
         else:
-            _write_picture(plan, partial_path, depth, quality, tags)
+            _write_picture(plan, partial_path, suffix, depth, quality, tags)
 
 
 def depth_for(path: Path, bits: int | None) -> int:
@@ -73,8 +73,10 @@ def depth_for(path: Path, bits: int | None) -> int:
     return bits or depths[0]
 
 
-def _write_picture(plan: Plan, path: Path, bits: int, quality: int, tags: exif.Tags) -> None:
-    meta, suffix = plan.meta, path.suffix.lower()
+def _write_picture(
+    plan: Plan, path: Path, suffix: str, bits: int, quality: int, tags: exif.Tags
+) -> None:
+    meta = plan.meta
     if meta.domain is Domain.CODES and not meta.levels.identity:
         raise OutputError("sensor codes are no picture: write .dng or .npy")
     finish: list[Op] = []
@@ -96,21 +98,13 @@ def _write_picture(plan: Plan, path: Path, bits: int, quality: int, tags: exif.T
             iccprofile=icc,
         )
         return
-    if suffix != ".png" and max(meta.shape) > JPEG_SIDE:
-        raise OutputError(f"a JPEG is at most {JPEG_SIDE} pixels a side: write .tif")
-    pixels = plan.render(*finish, Quantise(bits, bgr=meta.channels == 3))
-    blocks = {cv2.IMAGE_METADATA_EXIF: exif.to_bytes(tags), cv2.IMAGE_METADATA_ICCP: icc}
-    kinds = [kind for kind, block in blocks.items() if block]
-    # Chroma keeps its full resolution: recovering it is the point of demosaicking.
-    jpeg = [cv2.IMWRITE_JPEG_QUALITY, quality]
-    jpeg += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
-    embedded: list[Any] = [np.frombuffer(block, np.uint8) for block in blocks.values() if block]
-    done, data = cv2.imencodeWithMetadata(
-        suffix, pixels, kinds, embedded, [] if suffix == ".png" else jpeg
-    )
-    if not done:
-        raise OutputError(f"the picture could not be encoded as {suffix}")
-    path.write_bytes(data.data)
+    finish.append(Quantise(bits, bgr=meta.channels == 3))
+    blocks = {cv2.IMAGE_METADATA_EXIF: exif.to_bytes(tags)}
+    blocks |= {cv2.IMAGE_METADATA_ICCP: icc} if icc else {}
+    if suffix == ".png":
+        path.write_bytes(jpeg.encode(suffix, plan.render(*finish), blocks, []))
+    else:
+        jpeg.write(path, plan.bands(*finish), meta.shape, quality, blocks)
 
 
 def _icc_profile(space: colour.Space, transfer: colour.Transfer | None) -> bytes:

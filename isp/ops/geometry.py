@@ -7,7 +7,7 @@ from math import ceil, floor
 import numpy as np
 
 from isp import arrays
-from isp.arrays import Array, Floats
+from isp.arrays import Array
 from isp.ops.base import Op, Proxy
 from isp.region import Grid, Region, Shape
 
@@ -113,7 +113,7 @@ class Scale(Op):
         return Proxy(proxy.pixels, Grid(*lines))
 
 
-Mapping = Callable[[Floats, Floats], tuple[Floats, Floats]]
+Mapping = Callable[[Array, Array], tuple[Array, Array]]
 
 
 @dataclass(eq=False)
@@ -134,10 +134,10 @@ class Warp(Op):
         planes = arrays.channels(pixels) if len(self.mappings) > 1 else [pixels]
         warped = []
         for plane, mapping in zip(planes, self.mappings):
-            y, x = self._places(mapping, *region.grid)
+            y, x = self._places(mapping, *(arrays.like(line, pixels) for line in region.grid))
             warped.append(arrays.remap(plane, y - held.top, x - held.left, cubic=True))
         return arrays.merge(warped) if len(warped) > 1 else warped[0]
 
-    def _places(self, mapping: Mapping, rows: Array, columns: Array) -> list[Floats]:
-        places = mapping(rows.astype(np.float32)[:, None], columns.astype(np.float32))
+    def _places(self, mapping: Mapping, rows: Array, columns: Array) -> list[Array]:
+        places = mapping(rows[:, None], columns)
         return [line.clip(0, size - 1) for line, size in zip(places, self.size)]

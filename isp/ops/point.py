@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-import cv2
 import numpy as np
 
 from isp import arrays, colour
@@ -27,7 +26,7 @@ class Gain(PointOp):
         return cls(Periodic(np.full((1, 1, 1), gain, np.float32)))
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        gains = arrays.like(self.field.at(grid), pixels)
+        gains = self.field.at(grid, pixels)
         return pixels / gains if self.divide else pixels * gains
 
     def inverse(self) -> "Gain":
@@ -42,7 +41,7 @@ class Offset(PointOp):
     subtract: bool = False
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        offsets = arrays.like(self.field.at(grid), pixels)
+        offsets = self.field.at(grid, pixels)
         return pixels - offsets if self.subtract else pixels + offsets
 
     def inverse(self) -> "Offset":
@@ -104,7 +103,7 @@ class Sample(PointOp):
         self.masks = Periodic(cfa.masks)
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        return arrays.mix(pixels * arrays.like(self.masks.at(grid), pixels), np.ones((1, 3)))
+        return arrays.mix(pixels * self.masks.at(grid, pixels), np.ones((1, 3)))
 
 
 @dataclass(eq=False)
@@ -117,7 +116,5 @@ class Quantise(PointOp):
     bgr: bool = False
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        scale, depth = self.white or 2**self.bits - 1, cv2.CV_8U if self.bits == 8 else cv2.CV_16U
-        flat = pixels.reshape(len(pixels), -1)
-        codes = cv2.addWeighted(flat, scale, flat, 0, 0, dtype=depth).reshape(pixels.shape)
-        return cv2.cvtColor(codes, cv2.COLOR_RGB2BGR) if self.bgr else codes
+        pixels = arrays.mix(pixels, np.eye(3)[::-1]) if self.bgr else pixels
+        return arrays.quantise(pixels, self.white or 2**self.bits - 1, self.bits)

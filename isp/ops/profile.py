@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from isp import arrays, colour
 from isp.arrays import Array, Floats
-from isp.frame import to_numpy
 from isp.ops.base import PointOp
 from isp.ops.point import Table
 from isp.profile import GainTable
@@ -28,9 +26,8 @@ class HueMap(PointOp):
         self._planes = wrapped.reshape(-1, *wrapped.shape[2:]).astype(np.float32)
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        rgb = to_numpy(pixels).reshape(-1, *pixels.shape[-2:])
-        inside = np.maximum(rgb, 0)
-        hsv = hue, saturation, value = arrays.channels(cv2.cvtColor(inside, cv2.COLOR_RGB2HSV))
+        inside = arrays.at_least(arrays.detached(pixels).reshape(-1, *pixels.shape[-2:]), 0)
+        hsv = hue, saturation, value = arrays.hsv_from_rgb(inside)
         if self.encoded:
             hsv[2] = value = colour.encode(value)
         # The table changes slowly, so a few rounds of looking it up at the last guess invert it.
@@ -39,19 +36,18 @@ class HueMap(PointOp):
             if self.backward:
                 shift, saturate, brighten = -shift, 1 / saturate, 1 / brighten
             turned = hue + shift
-            turned -= 360 * np.floor(turned * (1 / 360))
-            hsv = [turned, np.minimum(saturation * saturate, 1), value * brighten]
+            turned -= 360 * arrays.namespace(pixels).floor(turned * (1 / 360))
+            hsv = [turned, (saturation * saturate).clip(0, 1), value * brighten]
         if self.encoded:
             hsv[2] = colour.decode(hsv[2])
-        change = cv2.cvtColor(arrays.merge(hsv), cv2.COLOR_HSV2RGB) - inside
         # As a change, so that values below black, and a tensor's gradients, pass.
-        return pixels + arrays.like(change.reshape(pixels.shape), pixels)
+        return pixels + (arrays.rgb_from_hsv(*hsv) - inside).reshape(pixels.shape)
 
     def _look_up(self, hue: Array, saturation: Array, value: Array) -> list[Array]:
         values, hues, saturations = self.table.shape[:3]
         y, x = hue[..., 0] * (hues / 360), saturation[..., 0] * (saturations - 1)
         if values == 1:
-            return arrays.channels(arrays.remap(self._planes, y, x))
+            return arrays.channels(arrays.remap(arrays.like(self._planes, x), y, x))
         level = value[..., 0].clip(0, 1) * (values - 1)
         return arrays.channels(_between_planes(self._planes, hues + 1, level, y, x))
 
@@ -68,7 +64,7 @@ class ToneCurve(PointOp):
     def map(self, pixels: Array, grid: Grid) -> Array:
         low, high = (arrays.across_channels(pick, pixels) for pick in arrays.EXTREMES)
         new_low, new_high = self.curve.map(low, grid), self.curve.map(high, grid)
-        slope = (new_high - new_low) / (high - low).clip(1e-9)
+        slope = (new_high - new_low) / arrays.at_least(high - low, 1e-9)
         return arrays.merge([new_low + (plane - low) * slope for plane in arrays.channels(pixels)])
 
     def inverse(self) -> "ToneCurve":
@@ -87,21 +83,22 @@ class LocalGain(PointOp):
         self._planes = planes.reshape(-1, planes.shape[2], 1).astype(np.float32)
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        table, rgb = self.table, to_numpy(pixels)
+        table, rgb = self.table, arrays.detached(pixels).reshape(-1, *pixels.shape[-2:])
         inputs = arrays.channels(rgb) + [
             arrays.across_channels(pick, rgb) for pick in arrays.EXTREMES
         ]
-        brightness = np.asarray(sum(float(w) * x[..., 0] for w, x in zip(table.weights, inputs)))
+        brightness: Array = sum(float(w) * x[..., 0] for w, x in zip(table.weights, inputs))
         rows, _, levels = table.gains.shape
         level = (brightness.clip(0, 1) ** table.gamma * levels).clip(0, levels - 1)
         y, x = (
-            (((grid[i] + 0.5) / self.size[i] - table.origin[i]) / table.spacing[i])
-            .clip(0, table.gains.shape[i] - 1)
-            .astype(np.float32)
+            (((grid[i] + 0.5) / self.size[i] - table.origin[i]) / table.spacing[i]).clip(
+                0, table.gains.shape[i] - 1
+            )
             for i in (0, 1)
         )
-        gain = _between_planes(self._planes, rows, level, *np.meshgrid(y, x, indexing="ij"))
-        return pixels * arrays.like(arrays.spread(gain), pixels)
+        y, x = arrays.like(np.resize(y, (len(rgb), 1)), rgb), arrays.like(x, rgb)
+        gain = _between_planes(self._planes, rows, level, y, x + 0 * level)
+        return pixels * arrays.spread(gain).reshape(pixels.shape)
 
     def inverse(self) -> None:
         return None
@@ -109,7 +106,8 @@ class LocalGain(PointOp):
 
 def _between_planes(planes: Floats, height: int, level: Array, y: Array, x: Array) -> Array:
     """Trilinear interpolation in planes of `height` rows that lie one below another."""
-    lower = np.floor(level)
+    xp, planes = arrays.namespace(level), arrays.like(planes, level)
+    lower = xp.floor(level)
     below = arrays.remap(planes, y + lower * height, x)
-    above = arrays.remap(planes, y + np.ceil(level) * height, x)
+    above = arrays.remap(planes, y + xp.ceil(level) * height, x)
     return below + (above - below) * arrays.merge([(level - lower)[..., None]] * planes.shape[-1])

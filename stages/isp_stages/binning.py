@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from isp.arrays import Array, like
+from isp.arrays import Array
 from isp.cfa import CFA
 from isp.errors import InputError
 from isp.fields import Field, Mesh
@@ -79,7 +79,7 @@ class BlockMean(Op):
     def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
         if self.missing is None:
             return block_sums(pixels, self.block) / self.block**2
-        weights = like(np.broadcast_to(1.0001 - self.missing.at(grid), pixels.shape[-3:]), pixels)
+        weights = 1.0001 - self.missing.at(grid, pixels) + 0 * pixels
         return block_sums(pixels * weights, self.block) / block_sums(weights, self.block)
 
     def preview(self, proxy: Proxy) -> Proxy:

@@ -2,7 +2,7 @@ from typing import Self
 
 import numpy as np
 
-from isp.arrays import Floats
+from isp.arrays import Floats, median
 from isp.camera import BlockGainValues
 from isp.cfa import CFA
 from isp.fields import Mesh, Periodic
@@ -69,24 +69,23 @@ def measure(plan: Plan, cfa: CFA) -> Floats | None:
 def _responses(cells: Floats) -> Floats | None:
     """Each site over its block's mean, and each green over the other, in one RGGB patch."""
     size = cells.shape[2]
-    blocks = cells.transpose(1, 4, 0, 3, 2, 5)
-    means = blocks.mean((4, 5), keepdims=True)
-    lit = ((means.min((0, 1)) > 0.004) & (blocks.max((0, 1, 4, 5))[..., None, None] < 0.9))[
-        ..., 0, 0
-    ]
+    # The block's row and column in the tile, the site's in the block, and the tile's in the patch.
+    blocks = np.ascontiguousarray(cells.transpose(1, 4, 2, 5, 0, 3))
+    means = blocks.mean((2, 3), keepdims=True)
+    lit = (means.min((0, 1, 2, 3)) > 0.004) & (blocks.max((0, 1, 2, 3)) < 0.9)
     if lit[:-1, 1:].mean() < 0.3:
         return None
     # The scene's own slope across a block is no difference between its photosites.
-    down, across = np.gradient(np.log(means.clip(1e-4)), 2 * size, axis=(2, 3))
-    offsets = np.arange(size) - (size - 1) / 2
+    down, across = np.gradient(np.log(means.clip(1e-4)), 2 * size, axis=(4, 5))
+    offsets = np.arange(size, dtype=np.float32)[:, None, None] - (size - 1) / 2
     expected = means * np.exp(down * offsets[:, None] + across * offsets)
-    sites = np.median(blocks[:, :, lit] / expected[:, :, lit], 2)
+    sites = median((blocks / expected.clip(1e-9, np.inf))[..., lit])
     sites /= sites.mean((2, 3), keepdims=True)
-    first, second = means[0, 1, ..., 0, 0], means[1, 0, ..., 0, 0]
+    first, second = means[0, 1, 0, 0], means[1, 0, 0, 0]
     # The four nearest blocks of the other green lie evenly around, so a gradient cancels.
     around = (first[:-1, :-1] + first[:-1, 1:] + first[1:, :-1] + first[1:, 1:]) / 4
     usable = lit[:-1, 1:]
-    ratio = np.sqrt(np.median(around[usable] / second[:-1, 1:][usable]).clip(1e-3))
+    ratio = np.sqrt(median(around[usable] / second[:-1, 1:][usable]).clip(1e-3))
     sites[0, 1] *= ratio
     sites[1, 0] /= ratio
     return np.asarray(sites.transpose(0, 2, 1, 3).reshape(2 * size, 2 * size))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from isp.arrays import Array, namespace
+from isp.arrays import Array, at_least, namespace, weighted
 from isp.metadata import Metadata
 from isp.ops import Curve
 from isp.region import Grid
@@ -24,17 +24,21 @@ class Compander:
         return cls(cls.offset + 2 * float(read) ** 0.5)
 
     def encode(self, linear: Array) -> Array:
-        root = namespace(linear).sqrt(linear.clip(0) + self.offset)
-        return root + linear.clip(None, 0) * (0.5 / self.offset**0.5)
+        above = at_least(linear, 0)
+        root = namespace(linear).sqrt(above + self.offset)
+        return root + (linear - above) * (0.5 / self.offset**0.5)
 
     def decode(self, encoded: Array) -> Array:
-        root = encoded.clip(self.offset**0.5)
-        return root * (encoded + encoded - root) - self.offset
+        root = at_least(encoded, self.offset**0.5)
+        linear = weighted(encoded, 2, root, -1)
+        linear *= root
+        linear -= self.offset
+        return linear
 
     def deviation(self, encoded: Array, grid: Grid, meta: Metadata) -> Array:
         """The standard deviation of the noise of encoded samples."""
-        root = encoded.clip(self.offset**0.5)
-        return namespace(root).sqrt(meta.variance(root * root - self.offset, grid)) / (2 * root)
+        square = at_least(encoded, self.offset**0.5) ** 2
+        return namespace(square).sqrt(meta.variance(square - self.offset, grid) / (4 * square))
 
     @property
     def op(self) -> Curve:

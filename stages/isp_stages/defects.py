@@ -7,7 +7,6 @@ from isp.arrays import Array, Indices
 from isp.camera import Place
 from isp.cfa import CFA
 from isp.fields import Field, Periodic
-from isp.frame import to_numpy
 from isp.metadata import Domain, Metadata
 from isp.ops import Neighbourhood, Op
 from isp.region import Grid
@@ -50,49 +49,69 @@ class Listed:
     places: Indices
     others: list[Field]
 
-    def at(self, grid: Grid) -> Array:
+    def at(self, grid: Grid, beside: Array = None) -> Array:
         low, high = [line.min() for line in grid], [line.max() for line in grid]
         near = self.places[((self.places >= low) & (self.places <= high)).all(1)] - low
-        mask = np.zeros((high[0] - low[0] + 1, high[1] - low[1] + 1, 1), np.float32)
+        zero = arrays.like(0, beside)
+        xp = arrays.namespace(zero)
+        mask = xp.tile(zero, (high[0] - low[0] + 1, high[1] - low[1] + 1, 1))
         mask[near[:, 0], near[:, 1]] = 1
         mask = arrays.gather(mask, grid.rows - low[0], grid.columns - low[1])
         for other in self.others:
-            mask = np.maximum(mask, other.at(grid))
+            mask = xp.maximum(mask, other.at(grid, beside))
         return mask
 
 
 class MendStuck(Neighbourhood):
     def __init__(self, cfa: CFA) -> None:
         self.cfa, self.margin = cfa, max(cfa.period) + 2
-        ring = np.zeros((2 * cfa.period[0] + 1, 2 * cfa.period[1] + 1), bool)
-        ring[:: cfa.period[0], :: cfa.period[1]] = True
-        ring[cfa.period] = False
-        self._ring, self._like = ring, np.argwhere(ring) - cfa.period
-        self._near = np.delete(np.argwhere(np.ones((5, 5))) - 2, 12, 0)
+        self._alike, self._near = _ring(1) * cfa.period, _ring(2)
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        low, high = arrays.extremes(pixels, self._ring)
-        suspect = to_numpy((pixels > FACTOR * high + LEAST) | (FACTOR * pixels + LEAST < low))
-        inner = suspect[..., self.margin : -self.margin, self.margin : -self.margin, 0]
-        if not inner.any():
+        xp, (*batch, y, x) = arrays.namespace(pixels), self._suspects(pixels[..., 0])
+        if not len(y):
             return pixels
-        *batch, y, x = np.unravel_index(np.flatnonzero(inner), inner.shape)
-        values, y, x = to_numpy(pixels)[..., 0], y + self.margin, x + self.margin
 
         def around(offsets: Indices) -> Array:
-            index = [axis.reshape(-1, *[1] * (offsets.ndim - 1)) for axis in (*batch, y, x)]
-            return values[(*index[:-2], index[-2] + offsets[..., 0], index[-1] + offsets[..., 1])]
+            *first, row, column = (i.reshape(-1, *[1] * (offsets.ndim - 1)) for i in (*batch, y, x))
+            moves = arrays.indices_like(offsets, pixels)
+            return pixels[(*first, row + moves[..., 0], column + moves[..., 1], 0)]
 
-        like = around(self._like)
-        expected = np.median(like, 1)
+        alike, own = around(self._alike), pixels[(*batch, y, x, 0)]
+        expected = arrays.median(alike)
         # Each neighbour against the mean of its own kind, without the suspect.
-        others = self._near[:, None] + self._like
-        counted = others.any(2)
+        others = self._near[:, None] + self._alike
+        counted = arrays.like(others.any(2), pixels)
         usual = (around(others) * counted).sum(2) / counted.sum(1)
-        unrest = np.maximum(abs(around(self._near) - usual).max(1), like.std(1))
-        stuck = abs(values[(*batch, y, x)] - expected) > ISOLATION * unrest
+        unrest = xp.amax(abs(around(self._near) - usual), 1)
+        stuck = abs(own - expected) > ISOLATION * unrest
         mended = pixels + 0
-        mended[(*(axis[stuck] for axis in (*batch, y, x)), 0)] = arrays.like(
-            expected[stuck], pixels
-        )
+        mended[(*batch, y, x, 0)] = xp.where(stuck, expected, own)
         return mended
+
+    def _suspects(self, values: Array) -> tuple[Array, ...]:
+        """Where a sample is far above or below all eight of its kind around it, which agree."""
+        xp, margin, (height, width) = arrays.namespace(values), self.margin, values.shape[-2:]
+
+        def moved(down: int, across: int) -> Array:
+            rows = slice(margin + down, height - margin + down)
+            return values[..., rows, margin + across : width - margin + across]
+
+        # Two opposite corners rule out nearly all, so that only a few need the other six.
+        own, first, last = moved(0, 0), moved(*self._alike[0]), moved(*self._alike[-1])
+        *batch, y, x = arrays.nonzero(_apart(own, xp.minimum(first, last), xp.maximum(first, last)))
+        y, x, moves = y + margin, x + margin, arrays.indices_like(self._alike, values)
+        own, alike = values[(*batch, y, x)], values[(*batch, y + moves[:, :1], x + moves[:, 1:])]
+        kept = _apart(own, xp.amin(alike, 0), xp.amax(alike, 0))
+        kept &= abs(own - alike.mean(0)) > ISOLATION * xp.std(alike, 0, correction=0)
+        return tuple(axis[kept] for axis in (*batch, y, x))
+
+
+def _apart(values: Array, low: Array, high: Array) -> Array:
+    return (values > FACTOR * high + LEAST) | (FACTOR * values + LEAST < low)
+
+
+def _ring(reach: int) -> Indices:
+    """The offsets of a square, without its centre."""
+    offsets = np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach
+    return offsets[offsets.any(1)]

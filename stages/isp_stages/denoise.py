@@ -68,7 +68,7 @@ class Shrink(Neighbourhood):
             coarse = arrays.blur(fine, taps)
             detail = fine - coarse
             energy = arrays.blur(detail * detail, (taps > 0) / 3) + 1e-20
-            kept = kept + detail * (1 - arrays.mix(variance, np.diag(share)) / energy).clip(0)
+            kept = kept + detail * (1 - arrays.mix(variance, np.diag(share)) / energy).clip(0, 1)
             fine = coarse
         rgb = arrays.mix(fine + kept, OPPONENT.T)
         return self.compander.decode(rgb) if self.compander else rgb

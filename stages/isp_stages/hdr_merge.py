@@ -66,7 +66,7 @@ class StandIn(Neighbourhood):
         self.balance = meta.per_colour(
             np.ones(3) if meta.neutral is None else meta.neutral.max() / meta.neutral
         )
-        self.estimate = CellFilter(cfa, _filters(cfa, ratios, ratio))
+        self.estimate = _estimator(cfa, ratios, ratio)
         self.step, self.compander = self.estimate.step, Compander()
         # Beyond the frame's edge each site must keep its exposure as well as its colour.
         cell = Region.whole(self.step).grid
@@ -82,14 +82,14 @@ class StandIn(Neighbourhood):
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
         rim = self.estimate.margin
-        balance = arrays.like(self.balance.at(grid), pixels)
+        balance = self.balance.at(grid, pixels)
         encoded = self.compander.encode(pixels * balance)
         estimate, grid = (
             self.estimate.filter(encoded, grid),
             Grid(*(line[rim:-rim] for line in grid)),
         )
         pixels, encoded = (values[..., rim:-rim, rim:-rim, :] for values in (pixels, encoded))
-        own = arrays.like(self.own.at(grid), pixels)
+        own = self.own.at(grid, pixels)
         clipped = arrays.smoothstep(pixels * self.ratio, ONSET, CLIPPED)
         # Interpolation errs both ways within a period. Motion errs one way.
         apart = abs(arrays.blur((encoded - estimate) * own * (1 - clipped), self.window)) / float(
@@ -97,13 +97,13 @@ class StandIn(Neighbourhood):
         )
         usual = STILL + self.compander.deviation(estimate, grid, self.meta) * (2 / self.reach)
         moved = arrays.smoothstep(apart / usual, 1, 2)
-        moved = arrays.extremes(moved, np.ones((4 * self.reach + 1,) * 2))[1]
+        moved = arrays.greatest_around(moved, 2 * self.reach)
         share = own * arrays.namespace(pixels).maximum(clipped, moved)
-        restored = self.compander.decode(estimate) / arrays.like(self.balance.at(grid), pixels)
+        restored = self.compander.decode(estimate) / self.balance.at(grid, pixels)
         return pixels + share * (restored - pixels)
 
 
-def _filters(cfa: CFA, ratios: Floats, ratio: float) -> Floats:
+def _estimator(cfa: CFA, ratios: Floats, ratio: float) -> CellFilter:
     cell, margin = lcm(*cfa.period, *ratios.shape), max(cfa.block or 3, 2) + 2
     window = Region.whole((cell, cell)).grown(margin)
     sites = kriging.samples(cfa, *[range(-margin, cell + margin)] * 2)
@@ -116,4 +116,4 @@ def _filters(cfa: CFA, ratios: Floats, ratio: float) -> Floats:
     filters[:, shorter] = kriging.solve(
         sites[shorter], kriging.samples(cfa, range(cell), range(cell))
     )
-    return filters.reshape(cell, cell, 1, *window.shape)
+    return CellFilter(cfa, cell, filters.T)

@@ -1,14 +1,14 @@
-from functools import partial
+from collections.abc import Sequence
+from functools import partial, reduce
 from typing import Self
 
 import numpy as np
 from pydantic import PositiveFloat
 
 from isp import arrays
-from isp.arrays import Array
+from isp.arrays import Array, Floats
 from isp.camera import Gains
 from isp.fields import Field, Product
-from isp.frame import to_numpy
 from isp.metadata import Domain, Metadata
 from isp.ops import Neighbourhood, Op, Proxy
 from isp.plan import Plan
@@ -34,52 +34,56 @@ class Highlights(Stage):
         return self if self.clip else self.but(clip=_clip_levels(sensor_colours(plan)))
 
     def ops(self, meta: Metadata) -> list[Op]:
-        return [Rebuild(Product([meta.per_colour(np.ones(3) * (self.clip or 1)), meta.gain]))]
+        return [Rebuild(meta.colour_gains * (self.clip or 1), meta.shaded)]
 
 
 class Rebuild(Neighbourhood):
     margin = 6
 
-    def __init__(self, limit: Field) -> None:
-        self.limit = limit
+    def __init__(self, limits: Floats, shading: Sequence[Field]) -> None:
+        self.limits, self.shading = limits.reshape(3, 1), Product(shading) if shading else None
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        limit = arrays.like(self.limit.at(grid), pixels)
-        fullest = arrays.across_channels("maximum", pixels / limit)
+        shading = self.shading and self.shading.at(grid, pixels)
+        plain = pixels if shading is None else pixels / shading
+        shares = (arrays.mix(plain, row[None]) for row in np.eye(3) / self.limits)
+        fullest = reduce(arrays.namespace(pixels).maximum, shares)
         if fullest.max() < ONSET:
             return pixels
         # Only the few pixels at or near a highlight are worked on.
-        near = arrays.extremes(fullest, np.ones((2 * self.margin + 1,) * 2))[1]
-        chosen = np.unravel_index(np.flatnonzero(to_numpy(near > ONSET)), near.shape[:-1])
-        limit = arrays.namespace(pixels).broadcast_to(limit, pixels.shape)
-        result = pixels + 0
-        result[chosen] = _rebuilt(*(values[chosen][None] for values in (pixels, limit, near)))[0]
-        return result
+        near = arrays.greatest_around(fullest, self.margin).reshape(-1)
+        (chosen,) = arrays.nonzero(near > ONSET)
+        return self._at(chosen, pixels, shading, near[chosen])
 
     def preview(self, proxy: Proxy) -> Proxy:
-        limit = np.broadcast_to(self.limit.at(proxy.grid), proxy.pixels.shape)
-        return Proxy(_rebuilt(proxy.pixels, limit, 0 * limit[..., :1]), proxy.grid)
+        every, shading = (
+            np.arange(proxy.pixels.size // 3),
+            self.shading and self.shading.at(proxy.grid),
+        )
+        return Proxy(self._at(every, proxy.pixels, shading, np.zeros(1, np.float32)), proxy.grid)
+
+    def _at(self, places: Array, pixels: Array, shading: Array, near: Array) -> Array:
+        limit = arrays.like(self.limits, pixels)
+        if shading is not None:  # which has no batch axis
+            limit = limit * arrays.pick(shading, places % (len(shading) * shading.shape[1]))
+        return arrays.replaced(pixels, places, _rebuilt(arrays.pick(pixels, places), limit, near))
 
 
-def _rebuilt(pixels: Array, limit: Array, near: Array) -> Array:
-    """`near` is how full the fullest channel of any pixel around is."""
-    lowest, total = (
-        partial(arrays.across_channels, "minimum"),
-        partial(arrays.mix, matrix=np.ones((1, 3))),
-    )
-    first, clipped = lowest(limit), arrays.smoothstep(pixels / limit, ONSET, CLIPPED)
+def _rebuilt(rgb: Array, limit: Array, near: Array) -> Array:
+    """Of colours shaped (3, pixels). `near` is how full the fullest channel around each is."""
+    lowest = partial(arrays.namespace(rgb).amin, axis=0)
+    first, clipped = lowest(limit), arrays.smoothstep(rgb / limit, ONSET, CLIPPED)
     # A clipped channel was at least as bright as the other two suggest.
-    pixels = pixels + clipped * (arrays.mix(pixels, (1 - np.eye(3)) / 2) - pixels).clip(0)
+    rgb = rgb + clipped * arrays.at_least(rgb.sum(0) / 2 - 1.5 * rgb, 0)
     # Where even the weakest channel is near the first to clip, no hue can be told from white.
-    white = arrays.smoothstep(lowest(pixels) / first, 0.7, 0.98) * total(clipped).clip(0, 1)
-    pixels = pixels + white * arrays.mix(pixels, 1 / 3 - np.eye(3))
+    white = arrays.smoothstep(lowest(rgb) / first, 0.7, 0.98) * clipped.sum(0).clip(0, 1)
+    rgb = rgb + white * (rgb.sum(0) / 3 - rgb)
     # Beside a blown area, interpolation mixes in its false tint: a twig in the sky turns pink.
     tint = limit - first
-    is_first = arrays.like(tint == 0, pixels)
-    excess = pixels - total(pixels * is_first) / total(is_first)
-    share = lowest(excess / tint.clip(0.1) + 9 * is_first).clip(0, 1)
-    share = share * arrays.smoothstep(near, ONSET, CLIPPED)
-    return pixels + share * (total(tint) / 3 - tint)
+    is_first = arrays.like(tint == 0, rgb)
+    excess = rgb - (rgb * is_first).sum(0) / is_first.sum(0)
+    share = lowest(excess / arrays.at_least(tint, 0.1) + 9 * is_first).clip(0, 1)
+    return rgb + share * arrays.smoothstep(near, ONSET, CLIPPED) * (tint.sum(0) / 3 - tint)
 
 
 def _clip_levels(colours: np.ndarray) -> list[float]:

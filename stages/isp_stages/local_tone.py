@@ -78,9 +78,9 @@ class Compress(PointOp):
     offset: Mesh
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        slope, offset = (arrays.like(mesh.at(grid), pixels) for mesh in (self.slope, self.offset))
+        slope, offset = (mesh.at(grid, pixels) for mesh in (self.slope, self.offset))
         return pixels * arrays.spread(arrays.namespace(pixels).exp(slope * _level(pixels) + offset))
 
 
 def _level(rgb: Array) -> Array:
-    return arrays.namespace(rgb).log(arrays.mix(rgb, colour.LUMA).clip(0) + 0.004)
+    return arrays.namespace(rgb).log(arrays.at_least(arrays.mix(rgb, colour.LUMA), 0) + 0.004)

@@ -55,18 +55,20 @@ def _highlights(rgb: Array) -> float:
 
 def _roll_off(rgb: Array, white: float) -> Array:
     """Brings the strongest channel below 1. The colour pales with it, and keeps its hue."""
-    rgb = rgb.clip(0)
-    peak = arrays.across_channels("maximum", rgb).clip(KNEE)
-    lower = _shoulder(peak.clip(None, white), _bend(white))
+    rgb = arrays.at_least(rgb, 0)
+    peak = arrays.at_least(arrays.across_channels("maximum", rgb), KNEE)
+    lower = _shoulder(peak.clip(KNEE, white), _bend(white))
     scale = lower / peak
     scale = scale * namespace(rgb).sqrt(scale)
-    return rgb * arrays.spread(scale) + arrays.spread(lower - peak * scale)
+    rgb = rgb * arrays.spread(scale)
+    rgb += arrays.spread(lower - peak * scale)
+    return rgb
 
 
 def _roll_on(rgb: Array, white: float) -> Array:
     if white == 1:
         return rgb
-    lower = arrays.across_channels("maximum", rgb).clip(KNEE)
+    lower = arrays.at_least(arrays.across_channels("maximum", rgb), KNEE)
     peak = _shoulder(lower, -_bend(white))
     return peak - (lower - rgb) * (peak / lower) ** 1.5
 
@@ -80,7 +82,7 @@ def _shoulder(x: Array, bend: float) -> Array:
 
 
 def _contrast(x: Array, amount: float) -> Array:
-    return x * (1 - amount + x * (3 * amount - 2 * amount * x))
+    return x * arrays.weighted(x, 3 * amount, x * x, -2 * amount, 1 - amount)
 
 
 def _flatten(y: Array, amount: float) -> Array:

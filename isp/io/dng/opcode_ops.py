@@ -49,16 +49,17 @@ class Area(NamedTuple):
             (down, across),
         )
 
-    def mask(self, grid: Grid, channels: int) -> Array:
+    def mask(self, grid: Grid, pixels: Array) -> Array:
         rows, columns = (
             (line >= self.region[i])
             & (line < self.region[i + 2])
             & ((line - self.region[i]) % self.pitch[i] == 0)
             for i, line in enumerate(grid)
         )
-        planes = np.zeros(channels, bool)
+        planes = np.zeros(pixels.shape[-1], bool)
         planes[self.planes] = True
-        return rows[:, None, None] & np.outer(columns, planes)
+        across = arrays.like(np.outer(columns, planes), pixels)
+        return arrays.like(rows[:, None, None], pixels) * across > 0
 
 
 @dataclass(eq=False)
@@ -69,7 +70,7 @@ class Within(PointOp):
     area: Area
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        chosen = arrays.like(self.area.mask(grid, pixels.shape[-1]), pixels) > 0
+        chosen = self.area.mask(grid, pixels)
         return arrays.namespace(pixels).where(chosen, self.op.map(pixels, grid), pixels)
 
     def inverse(self) -> "Within":
@@ -154,11 +155,12 @@ def warp(fisheye: bool, body: bytes, canvas: Canvas) -> Op:
     def mapping(terms: list[float], y: Array, x: Array) -> tuple[Array, Array]:
         y, x = (y - centre_y) / reach, (x - centre_x) / reach
         r2 = y * y + x * x
-        angle = np.arctan(np.sqrt(r2) + 1e-9) if fisheye else None
+        radius = r2**0.5 + 1e-9 if fisheye else None
+        angle = arrays.namespace(r2).arctan(radius) if fisheye else None
         t = r2 if angle is None else angle * angle
         stretch = terms[0] + t * (terms[1] + t * (terms[2] + t * terms[3]))
         if angle is not None:
-            stretch *= angle / (np.sqrt(r2) + 1e-9)
+            stretch *= angle / radius
         to_y, to_x = stretch * y, stretch * x
         if any(terms[4:]):
             to_y += terms[5] * 2 * x * y + terms[4] * (r2 + 2 * y * y)

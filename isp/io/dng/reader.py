@@ -83,7 +83,7 @@ def _cfa(tags: Tags) -> CFA:
     if max(height, width) > MAX_PERIOD:
         raise InputError(f"its CFA exceeds the limit of {MAX_PERIOD} pixels a side")
     tile = tags.numbers("CFAPattern", count=height * width).astype(int).reshape(height, width)
-    letters = "".join(PLANE_COLOURS[colour] for colour in np.unique(tile))
+    letters = "".join(PLANE_COLOURS[colour] for colour in sorted(set(tile.flat)))
     if letters != COLOURS:
         raise InputError(filter_refusal(letters))
     if tags.integers("CFALayout", (1,)) != [1]:

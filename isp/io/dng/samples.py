@@ -3,8 +3,8 @@
 import numpy as np
 import tifffile
 
+from isp.devices import cores
 from isp.errors import InputError
-from isp.executor import cores
 from isp.frame import check_size
 from isp.io.dng.tags import CFA_PHOTOMETRIC, LINEAR_PHOTOMETRIC, Tags
 

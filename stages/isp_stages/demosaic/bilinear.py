@@ -22,11 +22,11 @@ class Bilinear(Neighbourhood):
         self.tent = self.margin + 1 - abs(np.arange(-self.margin, self.margin + 1))
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        masks = arrays.like(grid.repeat(self.masks), pixels)
+        masks = grid.repeat(arrays.like(self.masks, pixels))
         measured = arrays.spread(pixels) * masks
         return measured + (1 - masks) * between(measured, masks, self.tent)
 
 
 def between(values: Array, mask: Array, taps: np.ndarray) -> Array:
     """The weighted mean of the values under the mask. Elsewhere `values` must be zero."""
-    return arrays.blur(values, taps) / arrays.blur(mask, taps).clip(1e-12)
+    return arrays.blur(values, taps) / arrays.at_least(arrays.blur(mask, taps), 1e-12)

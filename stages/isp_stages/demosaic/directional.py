@@ -32,7 +32,7 @@ class Directional(Neighbourhood):
         self.margin = 3 * cfa.block + 3 + self.reach
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        red, green, blue = arrays.channels(arrays.like(grid.repeat(self.masks), pixels))
+        red, green, blue = arrays.channels(grid.repeat(arrays.like(self.masks, pixels)))
         full_green = pixels + (1 - green) * self._green_excess(pixels * (2 * green - 1))
         excess = pixels - full_green
         planes = [full_green + self._spread(excess * mask, mask) for mask in (red, blue)]

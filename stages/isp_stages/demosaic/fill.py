@@ -14,7 +14,7 @@ from isp_stages.demosaic import kriging
 
 RADIUS = 4
 _WINDOW = np.indices((2 * RADIUS + 1,) * 2).reshape(2, -1) - RADIUS
-DOWN, ACROSS = _WINDOW[:, _WINDOW.any(0)]
+_AROUND = _WINDOW[:, _WINDOW.any(0)]
 
 
 class Fill(Neighbourhood):
@@ -27,20 +27,19 @@ class Fill(Neighbourhood):
 
     def __init__(self, cfa: CFA, missing: Field) -> None:
         self.cfa, self.missing, self.step = cfa, missing, cfa.period
-        self._rough, self._fine = _weights(cfa)
+        self._weights = _weights(cfa)
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        missing = np.broadcast_to(self.missing.at(grid) > 0, pixels.shape[-3:])[..., 0]
-        y, x = np.nonzero(missing[RADIUS:-RADIUS, RADIUS:-RADIUS])
-        y, x = y + RADIUS, x + RADIUS
+        xp, (down, across) = arrays.namespace(pixels), arrays.indices_like(_AROUND, pixels)
+        missing = xp.broadcast_to(self.missing.at(grid, pixels) > 0, pixels.shape[-3:])[..., 0]
+        y, x = (line + RADIUS for line in arrays.nonzero(missing[RADIUS:-RADIUS, RADIUS:-RADIUS]))
         site = (y - self.margin) % self.step[0], (x - self.margin) % self.step[1]
-        rows, columns = y[:, None] + DOWN, x[:, None] + ACROSS
-        rough = self._rough[site] * ~missing[rows, columns] + 1e-30
+        rough, fine = (arrays.like(weights, pixels)[site] for weights in self._weights)
+        rows, columns = y[:, None] + down, x[:, None] + across
+        rough = rough * ~missing[rows, columns] + 1e-30
         filled = pixels + 0
-        for weights in rough / rough.sum(1, keepdims=True), *[self._fine[site]] * 2:
-            filled[..., y, x, 0] = (
-                filled[..., rows, columns, 0] * arrays.like(weights, pixels)
-            ).sum(-1)
+        for weights in rough / rough.sum(1)[:, None], fine, fine:
+            filled[..., y, x, 0] = (filled[..., rows, columns, 0] * weights).sum(-1)
         return filled
 
 
@@ -51,6 +50,6 @@ def _weights(cfa: CFA) -> tuple[Floats, Floats]:
     for y, x in np.ndindex(cfa.period):
         window = kriging.samples(cfa, *(range(i - RADIUS, i + RADIUS + 1) for i in (y, x)))
         centre, around = window[~_WINDOW.any(0)], window[_WINDOW.any(0)]
-        rough.append(np.where(around[:, 2] == centre[0, 2], 1, 1e-9) / (DOWN**2 + ACROSS**2) ** 2)
+        rough.append(np.where(around[:, 2] == centre[0, 2], 1, 1e-9) / (_AROUND**2).sum(0) ** 2)
         fine.append(kriging.solve(around, centre)[0])
     return np.reshape(rough, (*cfa.period, -1)), np.reshape(fine, (*cfa.period, -1))

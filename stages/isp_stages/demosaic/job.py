@@ -6,7 +6,7 @@ under the entry point group `isp.methods`.
 
 from dataclasses import dataclass
 
-from isp.arrays import Array, like, namespace
+from isp.arrays import Array, like, namespace, spread
 from isp.cfa import CFA
 from isp.metadata import Metadata
 from isp.ops import Op
@@ -37,10 +37,10 @@ class Job:
 
     def keep_measured(self, rgb: Array, mosaic: Array, grid: Grid) -> Array:
         """`rgb` with the measured samples in place of their estimates."""
-        measured = grid.repeat(self.cfa.masks)
+        measured = grid.repeat(like(self.cfa.masks, rgb))
         if self.meta.missing:
-            measured = measured * (self.meta.missing.at(grid) == 0)
-        return namespace(rgb).where(like(measured, rgb) > 0, mosaic, rgb)
+            measured = measured * (self.meta.missing.at(grid, rgb) == 0)
+        return namespace(rgb).where(measured > 0, spread(mosaic), rgb)
 
 
 class Denoising(Op):

@@ -12,6 +12,8 @@ from isp.errors import UnavailableError
 
 WEIGHTS = Path(__file__).parent / "weights"
 COVARIANCE = WEIGHTS / "covariance.safetensors"
+# A mean squared error, in the units of the covariance, that costs about 0.02 dB.
+NEGLIGIBLE = 5e-4
 
 
 @cache
@@ -23,17 +25,18 @@ def covariance() -> Floats:
         raise UnavailableError(f"{COVARIANCE.name} is missing: install isp again") from None
 
 
+def between(a: Indices, b: Indices) -> Floats:
+    """The covariance of each sample of `a` with each of `b`, both as (row, column, colour)."""
+    table = covariance()
+    down, across = (abs(a[:, None, i] - b[:, i]).clip(0, len(table) - 1) for i in (0, 1))
+    return np.asarray(table.take(((down * len(table) + across) * 3 + a[:, 2:]) * 3 + b[:, 2]))
+
+
 def solve(known: Indices, wanted: Indices) -> Floats:
     """Weights, (wanted, known), that best predict samples. Each is given as (row, column, colour).
 
     The weights of the wanted colour sum to 1 and the others' to 0, so flat colours are exact.
     """
-    table = covariance()
-
-    def between(a: Indices, b: Indices) -> Floats:
-        down, across = (abs(a[:, None, i] - b[:, i]).clip(0, len(table) - 1) for i in (0, 1))
-        return np.asarray(table[down, across, a[:, None, 2], b[:, 2]])
-
     present = np.unique(known[:, 2])
     sums = (known[:, 2:] == present).astype(float)
     system = np.block([[between(known, known), sums], [sums.T, np.zeros((len(present),) * 2)]])
@@ -54,6 +57,25 @@ def cell_filters(cfa: CFA, cell: int, margin: int) -> Floats:
     wanted = np.indices((cell, cell, 3)).reshape(3, -1).T
     weights = solve(samples(cfa, window, window), wanted)
     return weights.reshape(cell, cell, 3, len(window), len(window))
+
+
+@cache
+def colour_filters(cfa: CFA, cell: int, margin: int) -> tuple[Floats, Floats]:
+    """`cell_filters` less each site's own sample, as two small matrices to apply in turn.
+
+    What is left is colour difference, which is smooth, so a few components hold nearly all of it.
+    """
+    filters, sites = cell_filters(cfa, cell, margin).astype(float), np.indices((cell, cell))
+    filters[*sites, :, *(sites + margin)] -= 1
+    filters = filters.reshape(3 * cell * cell, -1)
+    known = samples(cfa, *[range(-margin, cell + margin)] * 2)
+    flats = filters @ np.eye(3)[known[:, 2]]
+    energy = filters @ between(known, known) @ filters.T
+    # Flat colours outweigh all else, so that they stay exact.
+    strengths, components = np.linalg.eigh(energy + 1e3 * energy.trace() * flats @ flats.T)
+    dropped = np.searchsorted(strengths.cumsum(), NEGLIGIBLE * len(filters))
+    kept = components[:, dropped - (dropped - len(filters)) % 8 :].astype(np.float32)
+    return filters.T.astype(np.float32) @ kept, np.ascontiguousarray(kept.T)
 
 
 def margin_for(cfa: CFA) -> int:

@@ -1,9 +1,6 @@
 """One least-squares filter for each position of the tile. It works for any CFA."""
 
-from math import lcm
-
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from math import isqrt, lcm
 
 from isp import arrays
 from isp.arrays import Array, Floats
@@ -25,25 +22,27 @@ def least_squares(cfa: CFA) -> "CellFilter":
     cell = lcm(*cfa.period, 4 if cfa.block == 1 else 1)
     if cell > 24:
         raise UnavailableError(f"the tile of {cfa} is too far from square for lmmse")
-    return CellFilter(cfa, kriging.cell_filters(cfa, cell, kriging.margin_for(cfa)))
+    return ColourFilter(cfa, cell, *kriging.colour_filters(cfa, cell, kriging.margin_for(cfa)))
 
 
 class CellFilter(Neighbourhood):
-    """Filters shaped (row in the cell, column in it, channel, window row, window column)."""
+    """Matrices, applied in turn, that take the square window around each cell to its pixels."""
 
-    def __init__(self, cfa: CFA, filters: Floats) -> None:
-        self.cfa, self.filters = cfa, filters
-        self.step, self.margin = (len(filters),) * 2, (filters.shape[-1] - len(filters)) // 2
+    def __init__(self, cfa: CFA, cell: int, *matrices: Floats) -> None:
+        self.cfa, self.matrices, self.side = cfa, matrices, isqrt(len(matrices[0]))
+        self.step, self.margin = (cell, cell), (self.side - cell) // 2
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        cell, side = self.step[0], self.filters.shape[-1]
-        if isinstance(pixels, np.ndarray):
-            windows = sliding_window_view(pixels[..., 0], (side, side))[::cell, ::cell]
-        else:
-            windows = pixels[..., 0].unfold(-2, side, cell).unfold(-2, side, cell)
-        *batch, rows, columns = windows.shape[:-2]
-        filters = arrays.like(self.filters, pixels).reshape(-1, side * side).T
-        cells = (windows.reshape(-1, side * side) @ filters).reshape(
-            *batch, rows, columns, cell, -1
-        )
-        return cells.swapaxes(-3, -2).reshape(*batch, rows * cell, columns * cell, -1)
+        cells = arrays.windows(pixels, self.side, self.step[0])
+        for matrix in self.matrices:
+            cells = cells @ arrays.like(matrix, pixels)
+        return arrays.from_cells(cells, self.step[0])
+
+
+class ColourFilter(CellFilter):
+    """The matrices give each colour's difference from the sample."""
+
+    def filter(self, pixels: Array, grid: Grid) -> Array:
+        rgb, inside = super().filter(pixels, grid), slice(self.margin, -self.margin)
+        rgb += arrays.spread(pixels[..., inside, inside, :])
+        return rgb

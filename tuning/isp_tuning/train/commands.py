@@ -1,13 +1,14 @@
 """`isp train` and `isp export`. They import torch only when they run."""
 
 from enum import StrEnum
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from isp.errors import UnavailableError
+from isp.errors import require_extra
+
+MODULES = ("torch", "onnx", "onnxscript")
 
 
 class Precision(StrEnum):
@@ -35,7 +36,7 @@ def train(
     device: Annotated[str | None, typer.Option(help="Default: cuda if there is one.")] = None,
 ) -> None:
     """Train or fine-tune the network. Run it again to resume."""
-    _require_extra("train")
+    require_extra("isp train", "train", *MODULES)
     from isp_tuning.train.recipe import Recipe
     from isp_tuning.train.session import run_recipe
 
@@ -55,12 +56,12 @@ def export(
     pictures: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="DIR", help="Pictures to calibrate int8 on. Default: rendered charts."
+            metavar="DIR", help="To calibrate a float model for int8. Default: rendered charts."
         ),
     ] = None,
 ) -> None:
     """Write the network for one CFA and tile size as a self-contained ONNX file."""
-    _require_extra("export")
+    require_extra("isp export", "train", *MODULES)
     from isp.cfa import CFA
     from isp_tuning.train.export import export_onnx
 
@@ -68,11 +69,3 @@ def export(
     path = output or Path(f"{Path(model).stem}_{pattern.name or 'custom'}_{tile}_{precision}.onnx")
     facts = export_onnx(model, pattern, tile, path, precision is Precision.INT8, pictures or [])
     print(path, *(f"\n  {key}: {value}" for key, value in facts.items()), sep="")
-
-
-def _require_extra(command: str) -> None:
-    if missing := [name for name in ("torch", "onnx", "onnxscript") if not find_spec(name)]:
-        raise UnavailableError(
-            f"isp {command} needs {' and '.join(missing)}: install the train extra, "
-            'as in pip install ".[train]"'
-        )

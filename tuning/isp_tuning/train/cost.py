@@ -5,7 +5,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from isp.cfa import CFA
 from isp_stages.demosaic.unified.architecture import encoder_name
-from isp_tuning.train.models import Model
+from isp_stages.demosaic.unified.model import Model
 
 
 def parameters(model: Model) -> int:

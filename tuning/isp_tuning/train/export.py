@@ -16,8 +16,9 @@ from isp.cfa import CFA
 from isp.errors import SettingsError
 from isp.io.atomic import write_whole
 from isp_stages.demosaic.unified import weights
+from isp_stages.demosaic.unified.model import Model
 from isp_tuning import charts
-from isp_tuning.train import graphs, models, pictures
+from isp_tuning.train import graphs, pictures
 from isp_tuning.train.examples import Conditions, Examples
 from isp_tuning.train.recipe import Mix
 
@@ -33,14 +34,15 @@ def export_onnx(
     folders: list[Path] | None = None,
 ) -> dict[str, str]:
     """Writes the file, and returns the facts for using it that it also holds as metadata."""
-    _, origin = weights.load(name).encoder_for(cfa)
-    model, cfa = models.load(name), cfa.shifted(*origin)
+    stored = weights.load(name)
+    model = Model.of(stored) if int8 else Model.of(stored).stop_rounding()
+    cfa = cfa.shifted(*stored.encoder_for(cfa)[1])
     shape = model.shape
     step, rim, halo = shape.step(cfa), shape.rim(cfa), shape.halo()
     if tile % step or tile <= 2 * halo:
         raise SettingsError(f"--tile {tile}: {cfa} needs a multiple of {step} above {2 * halo}")
-    graph = graphs.trace(model.network, shape, cfa, (tile, tile))
-    if int8:
+    graph = graphs.trace(model, cfa, (tile, tile))
+    if int8 and not model.int8:
         graph = _quantised(graph, _calibration(cfa, rim, tile, folders or []))
     facts = {
         "cfa": f"{cfa}, from the first pixel of doubt and of rgb",

@@ -7,36 +7,36 @@ from typing import Any
 
 import onnx
 import torch
-from onnxscript.optimizer import optimize, remove_unused_nodes
+from onnxscript.optimizer import fold_constants, optimize, remove_unused_nodes
 from torch import Tensor, nn
 
 from isp.cfa import CFA
-from isp_stages.demosaic.unified.architecture import Architecture, encoder_name
+from isp_stages.demosaic.unified.architecture import encoder_name
+from isp_stages.demosaic.unified.model import Model
 from isp_stages.demosaic.unified.network import Encoder
-from isp_stages.demosaic.unified.weights import DIMENSIONS
+from isp_stages.demosaic.unified.weights import DIMENSIONS, handed_over
+from isp_tuning.train import integer_graph
 
 OPSET = 18
 
 
 class _Path(nn.Module):
-    def __init__(self, network: nn.Module, encoder: str, packed: bool) -> None:
+    def __init__(self, source: Model, encoder: str, packed: bool) -> None:
         super().__init__()
-        self.network, self.encoder = deepcopy(network).cpu(), encoder
+        self.network, self.encoder = deepcopy(source.network).cpu(), encoder
         self.packed = packed
         for module in self.network.modules():
             if isinstance(module, Encoder):
-                module.gains_by_convolution = packed
+                module.gains_by_convolution = packed and not source.int8
 
     def forward(self, signal: Tensor, doubt: Tensor) -> Any:
         rgb = self.network(signal, doubt, self.encoder)
         return rgb if self.packed else torch.pixel_shuffle(rgb, 2)
 
 
-def trace(
-    network: nn.Module, shape: Architecture, cfa: CFA, size: tuple[int, int] | None = None
-) -> onnx.ModelProto:
+def trace(source: Model, cfa: CFA, size: tuple[int, int] | None = None) -> onnx.ModelProto:
     """For a picture of `size`, with constants folded. Or, as a weights file holds it, for any."""
-    step, rim = shape.step(cfa), shape.rim(cfa)
+    step, rim = source.shape.step(cfa), source.shape.rim(cfa)
     rows, columns = size or (4 * step, 6 * step)
     example = torch.zeros(1, 1, rows + 2 * rim, columns + 2 * rim), torch.zeros(1, 1, rows, columns)
     steps = {2: step * torch.export.Dim("down", min=2), 3: step * torch.export.Dim("across", min=2)}
@@ -45,7 +45,7 @@ def trace(
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _Path(network, encoder_name(cfa), packed=not size).eval(),
+            _Path(source, encoder_name(cfa), packed=not size).eval(),
             example,
             input_names=["signal", "doubt"],
             output_names=["rgb"],
@@ -56,14 +56,18 @@ def trace(
         )
     assert program
     model: onnx.ModelProto = program.model_proto
-    if size:
+    if size or source.int8:
         model = optimize(model, input_size_limit=2**24, output_size_limit=2**20)
+    if source.int8:
+        fold_constants(model, should_fold=lambda node: node.op_type == "QuantizeLinear")
     graph = model.graph
     # A bias of zeros, made at run time, would keep a convolution off the runtime's fast path.
     zeros = {node.output[0] for node in graph.node if node.op_type == "Expand"}
     for node in graph.node:
         if node.op_type == "Conv" and node.input[-1] in zeros:
             del node.input[-1]
+    if source.int8 and not size:
+        integer_graph.fuse(model)
     remove_unused_nodes(model)
     graph = model.graph
     # The exporter notes source paths and stack traces everywhere.
@@ -74,15 +78,18 @@ def trace(
     return model
 
 
-def without_weights(network: nn.Module, shape: Architecture, cfa: CFA) -> bytes:
-    """The graph of a weights file, whose tensors are handed to the runtime by name."""
-    model, names = trace(network, shape, cfa), set(network.state_dict())
+def without_weights(source: Model, cfa: CFA) -> bytes:
+    """The graph of a weights file, whose tensors are handed to the runtime by name.
+
+    In 8 bits it holds the learned ones itself, rounded already, which halves the time to start.
+    """
+    model, names = trace(source, cfa), set(source.network.state_dict())
     graph = model.graph
     for node in graph.node:
         node.input[:] = [name.removeprefix("network.") for name in node.input]
     for tensor in graph.initializer:
         tensor.name = tensor.name.removeprefix("network.")
-        if tensor.name in names:
+        if tensor.name in names and handed_over(tensor.name, source.int8):
             onnx.external_data_helper.set_external_data(tensor, "weights")
             tensor.ClearField("raw_data")
     sizes = [

@@ -38,6 +38,8 @@ class Recipe(Settings):
     start: str | None = None
     """A model to go on from: `base`, `large` or a path. It brings its own architecture."""
     architecture: Architecture = Architecture()
+    int8: bool | None = None
+    """Whether the core computes in 8 bits, which is twice as fast. Default: as `start` does."""
     cfas: list[CFASpec] = []
     """Default: the camera file's, else Bayer, Quad, Nona and QxQ."""
     train: Literal["all", "encoders"] = "all"

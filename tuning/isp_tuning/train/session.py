@@ -7,10 +7,12 @@ import torch
 from rich.progress import Progress, TimeElapsedColumn
 from torch import distributed
 
+from isp.devices import torch_device
 from isp.errors import SettingsError
 from isp_stages.demosaic.unified.architecture import encoder_name
 from isp_tuning.train import cost
 from isp_tuning.train.recipe import Recipe
+from isp_tuning.train.saving import save_weights
 from isp_tuning.train.trainer import Trainer
 
 
@@ -34,15 +36,11 @@ def run_recipe(recipe: Recipe, device_name: str | None) -> None:
 
 def _device(name: str | None) -> torch.device:
     name = name or ("cuda" if torch.cuda.is_available() else "cpu")
-    if name.partition(":")[0] not in ("cpu", "cuda"):
-        raise SettingsError(f"--device {name}: give cpu or cuda")
-    if name == "cpu":
-        return torch.device(name)
-    if not torch.cuda.is_available():
-        raise SettingsError(f"--device {name}: torch finds no CUDA device")
-    device = torch.device(name if ":" in name else f"cuda:{os.getenv('LOCAL_RANK', '0')}")
-    torch.cuda.set_device(device)
-    torch.backends.cudnn.benchmark = True
+    name = f"cuda:{os.getenv('LOCAL_RANK', '0')}" if name == "cuda" else name
+    device: torch.device = torch_device(name) or torch.device("cpu")
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
     return device
 
 
@@ -67,5 +65,5 @@ def _train(trainer: Trainer) -> None:
                     "; ".join(rows),
                     flush=True,
                 )
-    trainer.model.save(trainer.recipe.output)
+    save_weights(model, trainer.recipe.output)
     print(f"wrote {trainer.recipe.output}")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from io import BytesIO
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -13,12 +14,14 @@ from torch import Tensor, distributed, nn
 from isp.camera import Camera
 from isp.cfa import BLOCKS, CFA
 from isp.errors import InputError, SettingsError
-from isp.io.atomic import atomically
+from isp.io.atomic import write_whole
 from isp.io.decoding import decoding
+from isp_stages.demosaic.unified import weights
 from isp_stages.demosaic.unified.architecture import encoder_name, standard
+from isp_stages.demosaic.unified.model import Model
 from isp_tuning.random_camera import draw_camera
 from isp_tuning.standard_camera import NOISY, noise_terms
-from isp_tuning.train import losses, models, pictures
+from isp_tuning.train import losses, pictures
 from isp_tuning.train.examples import Conditions, Examples, draw_missing
 from isp_tuning.train.recipe import Recipe
 
@@ -47,7 +50,9 @@ class Trainer:
         self.cfas = [standard(CFA.parse(spec)) for spec in specs]
         torch.manual_seed(recipe.seed)
         self.model = (
-            models.load(recipe.start) if recipe.start else models.Model(recipe.architecture)
+            Model.of(weights.load(recipe.start), recipe.int8)
+            if recipe.start
+            else Model(recipe.architecture, bool(recipe.int8))
         )
         for cfa in self.cfas:
             self.model.add_encoder(cfa)
@@ -108,8 +113,8 @@ class Trainer:
                 "network": self.network.state_dict(),
                 "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
             }
-            with atomically(self.checkpoint) as partial:
-                torch.save(state, partial)
+            torch.save(state, saved := BytesIO())
+            write_whole(self.checkpoint, saved.getvalue())
 
     def _resume(self) -> None:
         if not self.checkpoint.exists():
@@ -131,7 +136,7 @@ class Trainer:
 
     def _identity(self) -> dict[str, Any]:
         """What a resumed run may not change."""
-        fixed = {"start", "architecture", "train", "optimiser", "held_out", "seed"}
+        fixed = {"start", "architecture", "int8", "train", "optimiser", "held_out", "seed"}
         cfas = [encoder_name(cfa) for cfa in self.cfas]
         return self.recipe.model_dump(mode="json", include=fixed) | {"cfas": cfas}
 

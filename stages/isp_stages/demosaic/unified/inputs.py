@@ -1,6 +1,5 @@
 """What the network is fed and what is made of its answer, alike in training and in use."""
 
-from isp import arrays
 from isp.arrays import Array
 from isp.region import Grid
 from isp_stages.demosaic.job import Job
@@ -15,7 +14,7 @@ def inputs(job: Job, mosaic: Array, grid: Grid) -> tuple[Array, Array]:
     """The signal, and each sample's doubt."""
     doubt = job.deviation(mosaic, grid)
     if job.meta.missing:
-        doubt = doubt + arrays.like(job.meta.missing.at(grid), doubt) * (MISSING - doubt)
+        doubt = doubt + job.meta.missing.at(grid, doubt) * (MISSING - doubt)
     return (mosaic if job.compander else mosaic + SRGB_SHIFT), doubt
 
 

@@ -1,10 +1,7 @@
 """The network as a demosaic method."""
 
-import numpy as np
-
 from isp import arrays
 from isp.arrays import Array
-from isp.frame import to_numpy
 from isp.ops import Op
 from isp.region import Grid, Region
 from isp_stages.demosaic.job import Denoising, Job
@@ -33,14 +30,12 @@ class Unified(Denoising):
     def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
         held = self.source(region)
         inner = held.grown(-self.rim)
-        signal, doubt = map(to_numpy, inputs(self.job, pixels, grid))
-        rgb = self._answer(signal, inner.cut(doubt, held))
-        rgb = output(self.job, arrays.like(region.cut(rgb, inner), pixels))
+        signal, doubt = inputs(self.job, pixels, grid)
+        run = runtime.run
+        if arrays.is_tensor(pixels):
+            from isp_stages.demosaic.unified.model import run  # type: ignore[assignment]
+        rgb = run(self.weights, self.encoder, signal, inner.cut(doubt, held))
+        rgb = output(self.job, region.cut(rgb, inner))
         if self.job.meta.noise:
             return rgb
         return self.job.keep_measured(rgb, region.cut(pixels, held), region.grid)
-
-    def _answer(self, signal: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-        if signal.ndim > 3:
-            return np.stack([self._answer(*one) for one in zip(signal, doubt)])
-        return runtime.run(self.weights, self.encoder, signal, doubt)

@@ -11,18 +11,26 @@ from torch.nn import functional
 from isp.cfa import CFA
 from isp_stages.demosaic import kriging
 from isp_stages.demosaic.unified.architecture import Architecture, cell
+from isp_stages.demosaic.unified.rounding import rounded_kernel, rounding
 
 # Detail and noise are about this much smaller than the signal.
 DETAIL = 8
 COLOURS, INPUTS = 12, 16
 
 
+def _layout() -> torch.memory_format:
+    """Channels last is faster in torch, but would export as needless transposes."""
+    return torch.contiguous_format if torch.onnx.is_in_onnx_export() else torch.channels_last
+
+
 class Conv(nn.Module):
     """A convolution whose weight is kept as a matrix, the form that the Muon optimiser takes."""
 
-    def __init__(self, inputs: int, outputs: int, side: int, scale: float = 1) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, side: int, scale: float = 1, int8: bool = False
+    ) -> None:
         super().__init__()
-        self.side = side
+        self.side, self.int8 = side, int8
         fan = side * side * inputs
         self.weight = nn.Parameter(torch.randn(outputs, fan) * scale / (3 * fan) ** 0.5)
 
@@ -31,37 +39,47 @@ class Conv(nn.Module):
         return self.weight.view(len(self.weight), self.side, self.side, -1).permute(0, 3, 1, 2)
 
     def forward(self, x: Tensor) -> Tensor:
+        return self.with_kernel(x, self.kernel)
+
+    def with_kernel(self, x: Tensor, kernel: Tensor) -> Tensor:
+        kernel = rounded_kernel(kernel) if self.int8 else kernel
         if self.side == 2:
-            return functional.conv2d(x, self.kernel, stride=2)
-        return functional.conv2d(x, self.kernel, padding=self.side // 2)
+            return functional.conv2d(x, kernel, stride=2)
+        return functional.conv2d(x, kernel, padding=self.side // 2)
 
 
 class Block(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, int8: bool) -> None:
         super().__init__()
-        self.spread, self.mix = Conv(width, width, 3), Conv(width, width, 1, 0.3)
+        self.spread, self.mix = Conv(width, width, 3, 1, int8), Conv(width, width, 1, 0.3, int8)
+        self.round_spread = rounding(int8, 5, signed=False)
+        self.round_mix, self.round_sum = rounding(int8, 3), rounding(int8, 4)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.add(self.mix(self.spread(x).relu_()), x)
+        mixed = self.mix(self.round_spread(self.spread(x).relu_()))
+        return torch.as_tensor(self.round_sum(self.round_mix(mixed) + x))
 
 
 class Level(nn.Module):
     """One resolution of the U-Net, with all the coarser ones inside it."""
 
-    def __init__(self, shape: Architecture, depth: int = 0) -> None:
+    def __init__(self, shape: Architecture, int8: bool, depth: int = 0) -> None:
         super().__init__()
         width, self.deepest = shape.widths[depth], depth == len(shape.widths) - 1
-        self.before = nn.Sequential(*(Block(width) for _ in range(shape.blocks_down[depth])))
-        self.after = nn.Sequential(*(Block(width) for _ in range(shape.blocks_up[depth])))
+        self.before = nn.Sequential(*(Block(width, int8) for _ in range(shape.blocks_down[depth])))
+        self.after = nn.Sequential(*(Block(width, int8) for _ in range(shape.blocks_up[depth])))
         if not self.deepest:
-            self.down = Conv(width, shape.widths[depth + 1], 2)
-            self.inner = Level(shape, depth + 1)
-            self.up = Conv(shape.widths[depth + 1], width, 1)
+            self.down = Conv(width, shape.widths[depth + 1], 2, 1, int8)
+            self.inner = Level(shape, int8, depth + 1)
+            self.up = Conv(shape.widths[depth + 1], width, 1, 1, int8)
+            self.round_down, self.round_up, self.round_sum = (rounding(int8, 4) for _ in range(3))
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.before(x)
         if not self.deepest:
-            x = x + functional.interpolate(self.up(self.inner(self.down(x))), scale_factor=2.0)
+            coarse = self.round_up(self.up(self.inner(self.round_down(self.down(x)))))
+            # Rounding again changes nothing, but tells the runtime that integers pass through.
+            x = self.round_sum(x + self.round_up(functional.interpolate(coarse, scale_factor=2.0)))
         return torch.as_tensor(self.after(x))
 
 
@@ -98,32 +116,32 @@ class Encoder(nn.Module):
             return functional.conv2d(functional.pad(x, (1, 1, 1, 1), "replicate"), kernel)
         return functional.conv2d(x, kernel, padding=1)
 
-    def gains(self, x: Tensor) -> list[Tensor]:
-        """The gains by position, in and out, repeated to the size of `x`."""
-        half, gains = self.cell // 2, (self.gain_in, self.gain_out)
+    def repeated(self, gains: Tensor, x: Tensor) -> Tensor:
+        """Gains by position, at the size of `x`."""
+        half = self.cell // 2
         repeats = (1, 1, x.shape[-2] // half, x.shape[-1] // half)
         if not self.gains_by_convolution:
-            layout = torch.channels_last if self.training else torch.contiguous_format
-            return [g.to(x.dtype).repeat(repeats).contiguous(memory_format=layout) for g in gains]
+            return gains.repeat(repeats).contiguous(memory_format=_layout())
         count = half * half
         # The zero keeps the runtime from folding this back into a constant.
         places = (
             torch.eye(count + -count % 16, count).view(1, -1, half, half) + 0 * x[:, :1, :1, :1]
         )
-        places = places.repeat(repeats)
-        kernels = (functional.pad(g.view(-1, count), (0, -count % 16)) for g in gains)
-        return [functional.conv2d(places, kernel[..., None, None]) for kernel in kernels]
+        kernel = functional.pad(gains.view(-1, count), (0, -count % 16))
+        return functional.conv2d(places.repeat(repeats), kernel[..., None, None])
 
 
 class Context(nn.Module):
     """Gains from local hue, brightness and noise: saturated colours call for other filters."""
 
-    def __init__(self, shape: Architecture) -> None:
+    def __init__(self, shape: Architecture, int8: bool) -> None:
         super().__init__()
         self.read = Conv(INPUTS, shape.context, 1)
         self.bias = nn.Parameter(torch.zeros(shape.context))
         self.gain_in = Conv(shape.context, shape.widths[0], 1, 0.1)
-        self.gain_out = Conv(shape.context, shape.widths[0], 1, 0.1)
+        self.gain_out = Conv(shape.context, shape.widths[0], 1, 0.1, int8)
+        self.round_read = rounding(int8, 4, signed=False)
+        self.round_own, self.round_sum = rounding(int8, 0.6), rounding(int8, 0.6)
 
     def forward(self, x: Tensor) -> Tensor:
         colours, doubt = self.read.kernel[:, :COLOURS], self.read.kernel[:, COLOURS:]
@@ -131,15 +149,25 @@ class Context(nn.Module):
         colours = 4 * colours - 3 * colours.mean(1, keepdim=True)
         return functional.conv2d(x, torch.cat([colours, 2 * DETAIL * doubt], 1), self.bias).relu_()
 
+    def out(self, context: Tensor, by_position: Tensor) -> Tensor:
+        """The gains before the decoder."""
+        own = self.round_own(self.gain_out(self.round_read(context)))
+        return torch.as_tensor(self.round_sum(own + self.round_sum(by_position)))
+
 
 class Compact(nn.Module):
-    """Adds a learned correction to the least-squares estimate."""
+    """Adds a learned correction to the least-squares estimate.
 
-    def __init__(self, shape: Architecture) -> None:
+    With `int8`, the core and the decoder compute in 8 bits. They carry only the correction.
+    """
+
+    def __init__(self, shape: Architecture, int8: bool = False) -> None:
         super().__init__()
         self.shape, self.encoders = shape, nn.ModuleDict()
-        self.context, self.core = Context(shape), Level(shape)
-        self.decoder = Conv(shape.widths[0], COLOURS, 3, 0.1)
+        self.context, self.core = Context(shape, int8), Level(shape, int8)
+        self.decoder = Conv(shape.widths[0], COLOURS, 3, 0.1, int8)
+        self.round_in, self.round_out = rounding(int8, 4), rounding(int8, 1.2)
+        self.round_correction = rounding(int8, 0.22)
 
     def new_encoder(self, cfa: CFA) -> nn.Module:
         return Encoder(self.shape, cfa)
@@ -157,11 +185,15 @@ class Compact(nn.Module):
             # A pixel unshuffle would export as a transpose of six axes, which NPUs refuse.
             unshuffle = torch.eye(4, device=doubt.device).view(4, 1, 2, 2)
             x = torch.cat([estimate, functional.conv2d(doubt, unshuffle, stride=2)], 1)
-            x = x.contiguous(memory_format=torch.channels_last) if self.training else x
+            x = x.contiguous(memory_format=_layout())
             detail = own.detail(x)
         context = self.context(x)
-        gain_in, gain_out = own.gains(context)
-        features = self.core(detail.to(context.dtype) * (self.context.gain_in(context) + gain_in))
-        features = features * (self.context.gain_out(context) + gain_out)
-        correction = functional.conv2d(features, self.decoder.kernel / DETAIL, padding=1)
-        return estimate + correction
+        gain_in = own.repeated(own.gain_in.to(context.dtype), estimate)
+        gain_out = own.repeated(own.gain_out.to(context.dtype), estimate)
+        features = detail.to(context.dtype) * (self.context.gain_in(context) + gain_in)
+        features = self.core(self.round_in(features)) * self.context.out(context, gain_out)
+        kernel = self.decoder.kernel / DETAIL
+        if self.decoder.int8:  # the runtime's fast integer convolution takes channels by the 16
+            kernel = functional.pad(kernel, (0, 0) * 3 + (0, -COLOURS % 16))
+        correction = self.decoder.with_kernel(self.round_out(features), kernel)
+        return torch.as_tensor(estimate + self.round_correction(correction)[:, :COLOURS])

@@ -29,8 +29,10 @@ def library() -> Any:
 
 def run(weights: Weights, encoder: str, signal: np.ndarray, doubt: np.ndarray) -> np.ndarray:
     """RGB, from one picture's signal and doubt, each with one channel. It is thread-safe."""
+    # Only with fixed sizes do floats keep the runtime's fast memory layout from layer to layer.
+    sizes = () if weights.header.int8 else (*signal.shape[:2], *doubt.shape[:2])
     with _building:
-        session = _session(weights, encoder, (*signal.shape[:2], *doubt.shape[:2]))
+        session = _session(weights, encoder, sizes)
     feeds = {"signal": signal, "doubt": doubt}
     feeds = {name: np.ascontiguousarray(plane[None, None, ..., 0]) for name, plane in feeds.items()}
     packed = session.run(None, feeds)[0]
@@ -51,13 +53,18 @@ def _session(weights: Weights, encoder: str, sizes: tuple[int, ...]) -> Any:
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.enable_mem_pattern = False
     options.add_session_config_entry("session.use_env_allocators", "1")
-    # Only with fixed sizes does the runtime keep its fast memory layout from layer to layer.
     for name, size in zip(DIMENSIONS, sizes):
         options.add_free_dimension_override_by_name(name, size)
     tensors = weights.tensors_of(encoder)
     values = [ort.OrtValue.ortvalue_from_numpy(tensor) for tensor in tensors.values()]
     options.add_external_initializers(list(tensors), values)
     try:
-        return ort.InferenceSession(weights.graphs[encoder], options, ["CPUExecutionProvider"])
+        return ort.InferenceSession(
+            weights.graphs[encoder],
+            options,
+            ["CPUExecutionProvider"],
+            # These would move a transpose from where it is free to where it is not.
+            disabled_optimizers={"TransposeOptimizer", "QDQPropagationTransformer"},
+        )
     except Exception as error:  # the runtime's exceptions share no other base
         raise InputError(f"the model {weights.name} cannot be run: {error}") from error

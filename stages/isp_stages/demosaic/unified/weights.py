@@ -1,6 +1,6 @@
 """The weights file: safetensors, so that loading it runs no code.
 
-It holds each tensor once, under torch's name, and for each CFA an ONNX graph without weights.
+It holds each tensor once, under torch's name, and for each CFA an ONNX graph that refers to them.
 Its header says which architecture and CFAs these are.
 """
 
@@ -27,6 +27,7 @@ class Header(Settings):
     version: Version = 1
     architecture: Architecture
     cfas: list[CFASpec]
+    int8: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,13 @@ class Weights:
             name: tensor
             for name, tensor in self.tensors.items()
             if not name.startswith("encoders.") or name.startswith(f"encoders.{encoder}.")
+            if handed_over(name, self.header.int8)
         }
+
+
+def handed_over(name: str, int8: bool) -> bool:
+    """Whether a graph refers to this tensor by name. A graph in 8 bits holds what was learned."""
+    return not int8 or name.endswith(".estimate")
 
 
 def load(model: str) -> Weights:

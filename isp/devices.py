@@ -1,0 +1,70 @@
+"""Where the pixels are computed: in NumPy on the processor's cores, or in torch on a device."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import cv2
+import numpy as np
+
+from isp.errors import SettingsError, UnavailableError, require_extra
+
+_guard, _limits, _users = Lock(), ExitStack(), 0
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+
+def torch_device(name: str | None) -> Any:
+    """For `cuda`, `cuda:N` or `torch-cpu`. None for `cpu`, which needs no torch."""
+    name = (name or "cpu").lower()
+    if name == "cpu":
+        return None
+    kind, colon, number = name.partition(":")
+    if name != "torch-cpu" and (kind != "cuda" or (colon and not number.isdecimal())):
+        raise SettingsError(f"unknown device '{name}'; give cpu, cuda, cuda:N or torch-cpu")
+    require_extra(f"the device {name}", "train", "torch")
+    import torch
+
+    if kind != "cuda":
+        return torch.device("cpu")
+    if int(number or 0) >= torch.cuda.device_count():
+        raise UnavailableError(f"the device {name}: torch finds no such CUDA device")
+    # cuDNN would otherwise round float32 to 10 bits, which bands a sensor's signal.
+    torch.backends.cudnn.conv.fp32_precision = "ieee"  # type: ignore[attr-defined]
+    return torch.device(name)
+
+
+@contextmanager
+def own_threads() -> Iterator[None]:
+    """While tiles fill the cores, BLAS and OpenCV start no threads beside them. It nests."""
+    global _users
+    with _guard:
+        if not _users:
+            _limits.enter_context(_pools().limit(limits=1, user_api="blas"))
+            _limits.callback(cv2.setNumThreads, cv2.getNumThreads())
+            cv2.setNumThreads(1)
+        _users += 1
+    try:
+        yield
+    finally:
+        with _guard:
+            _users -= 1
+            if not _users:
+                _limits.close()
+
+
+@cache
+def _pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    # Once it has seen so large a block freed, glibc keeps a tile's scratch memory for the next
+    # tile, and no longer hands it to the kernel to be cleared.
+    np.empty(31 << 20, np.uint8)
+    return ThreadpoolController()

@@ -1,0 +1,63 @@
+"""Writes a JPEG band by band, while the next bands are computed."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from itertools import cycle
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from isp.errors import OutputError
+from isp.executor import TILE_STEP
+from isp.region import Shape
+
+LONGEST_SIDE = 65500
+FRAME, RESTART, END, SCAN, RESTART_INTERVAL = 0xC0, 0xD0, 0xD9, 0xDA, 0xDD
+
+
+def encode(suffix: str, pixels: np.ndarray, blocks: dict[int, bytes], options: list[int]) -> bytes:
+    """BGR or grey in one of OpenCV's formats, with metadata blocks by their kind."""
+    embedded = [np.frombuffer(block, np.uint8) for block in blocks.values()]
+    done, data = cv2.imencodeWithMetadata(suffix, pixels, list(blocks), embedded, options)
+    if not done:
+        raise OutputError(f"the picture could not be encoded as {suffix}")
+    return data.tobytes()
+
+
+def write(
+    path: Path, bands: Iterable[np.ndarray], shape: Shape, quality: int, blocks: dict[int, bytes]
+) -> None:
+    """Each strip is encoded as a picture of its own. Restart markers let their scans be joined."""
+    if max(shape) > LONGEST_SIDE:
+        raise OutputError(f"a JPEG is at most {LONGEST_SIDE} pixels a side: write .tif")
+    # Chroma keeps its full resolution: recovering it is the point of demosaicking.
+    options = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    options += [cv2.IMWRITE_JPEG_QUALITY, quality]
+    strips = (band[y : y + TILE_STEP] for band in bands for y in range(0, len(band), TILE_STEP))
+    first = next(strips)
+    head = bytearray(encode(".jpg", first, blocks, options))
+    places = dict(_segments(head))
+    struct.pack_into(">H", head, places[FRAME] + 5, shape[0])
+    interval = TILE_STEP // 8 * -(-shape[1] // 8)
+    head[places[SCAN] : places[SCAN]] = struct.pack(">BBHH", 0xFF, RESTART_INTERVAL, 4, interval)
+    with path.open("wb") as file:
+        file.write(head[:-2])
+        for strip, number in zip(strips, cycle(range(8))):
+            data = encode(".jpg", strip, {}, options)
+            scan = dict(_segments(data))[SCAN]
+            file.writelines([bytes([0xFF, RESTART + number]), data[_after(data, scan) : -2]])
+        file.write(bytes([0xFF, END]))
+
+
+def _segments(data: bytes | bytearray) -> Iterator[tuple[int, int]]:
+    """The marker and the place of each, up to the scan."""
+    at = 2
+    while data[at + 1] != SCAN:
+        yield data[at + 1], at
+        at = _after(data, at)
+    yield SCAN, at
+
+
+def _after(data: bytes | bytearray, segment: int) -> int:
+    return segment + 2 + int.from_bytes(data[segment + 2 : segment + 4])

@@ -1,0 +1,67 @@
+"""A network in torch with its CFAs: what is trained, and what runs on tensors."""
+
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from isp.cfa import CFA
+from isp.errors import InputError, SettingsError
+from isp_stages.demosaic.unified.architecture import Architecture, encoder_name
+from isp_stages.demosaic.unified.network import Compact, Conv
+from isp_stages.demosaic.unified.paper import Paper
+from isp_stages.demosaic.unified.rounding import Rounding
+from isp_stages.demosaic.unified.weights import Weights
+
+
+class Model:
+    def __init__(self, shape: Architecture, int8: bool = False) -> None:
+        if int8 and shape.kind != "compact":
+            raise SettingsError("int8: only the compact architecture trains in 8 bits")
+        self.shape, self.int8 = shape, int8
+        self.network = Compact(shape, int8) if shape.kind == "compact" else Paper(shape)
+        self.cfas: list[CFA] = []
+
+    @classmethod
+    def of(cls, stored: Weights, int8: bool | None = None) -> "Model":
+        """As it is stored, or else to be trained on with or without rounding to 8 bits."""
+        header = stored.header
+        model = cls(header.architecture, header.int8 if int8 is None else int8)
+        for spec in header.cfas:
+            model.add_encoder(CFA.parse(spec))
+        tensors = {name: torch.from_numpy(value) for name, value in stored.tensors.items()}
+        try:
+            model.network.load_state_dict(tensors, strict=model.int8 == header.int8)
+        except RuntimeError as error:
+            raise InputError(f"{stored.name}: its tensors do not fit its architecture") from error
+        return model
+
+    def stop_rounding(self) -> "Model":
+        """Makes it compute in floats what it was trained to compute in 8 bits."""
+        self.int8 = False
+        for module in self.network.modules():
+            if isinstance(module, Rounding):
+                module.rounds = False
+            elif isinstance(module, Conv):
+                module.int8 = False
+        return self
+
+    def add_encoder(self, cfa: CFA) -> None:
+        """For a pattern in the phase that it is to be trained in, unless it has one."""
+        if cfa not in self.cfas:
+            self.cfas.append(cfa)
+            self.network.encoders[encoder_name(cfa)] = self.network.new_encoder(cfa)
+
+
+def run(weights: Weights, encoder: str, signal: Tensor, doubt: Tensor) -> Tensor:
+    """What `runtime.run` does, for tensors, with any batch axis, and in floats throughout."""
+    planes = (plane.reshape(-1, 1, *plane.shape[-3:-1]) for plane in (signal, doubt))
+    with torch.autocast(signal.device.type, torch.float16, enabled=signal.is_cuda):
+        packed = _network(weights, signal.device)(*planes, encoder)
+    return torch.pixel_shuffle(packed, 2).movedim(1, -1).reshape(*doubt.shape[:-1], 3)
+
+
+@lru_cache(4)
+def _network(weights: Weights, device: torch.device) -> torch.nn.Module:
+    with torch.device(device):
+        return Model.of(weights).stop_rounding().network.to(device).eval().requires_grad_(False)

@@ -1,0 +1,90 @@
+"""Rewrites a graph's rounded layers as ONNX Runtime's integer operators, with the channels last.
+
+The runtime can do this by itself, but it then transposes around every sum, and takes longer to
+start.
+"""
+
+from typing import Any
+
+import onnx
+from onnx import NodeProto, helper
+
+DOMAIN = "com.microsoft"
+CHANNELS_LAST, CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
+
+
+def fuse(model: onnx.ModelProto) -> None:
+    """In place. The nodes that it replaces are left without a use."""
+    fusion = _Fusion(model.graph)
+    nodes = [new for node in model.graph.node for new in fusion.rewritten(node)]
+    del model.graph.node[:]
+    model.graph.node.extend(nodes)
+    model.opset_import.append(helper.make_opsetid(DOMAIN, 1))
+
+
+class _Fusion:
+    def __init__(self, graph: onnx.GraphProto) -> None:
+        self.makers = {name: node for node in graph.node for name in node.output}
+
+    def rewritten(self, node: NodeProto) -> list[NodeProto]:
+        source, result = node.input[0] if node.input else "", node.output[0]
+        # Only a kernel is rounded along an axis, and it keeps its layout.
+        if any(attribute.name == "axis" for attribute in node.attribute):
+            return [node]
+        if node.op_type == "DequantizeLinear":
+            turned = _node("Transpose", [source], f"{result}_first", perm=CHANNELS_FIRST)
+            return [turned, _node(node.op_type, [*turned.output, *node.input[1:]], result)]
+        if node.op_type != "QuantizeLinear":
+            return [node]
+        # The integers of a ReLU start at zero, so saturating does its work.
+        maker = self.makers[source]
+        maker = self.makers[maker.input[0]] if maker.op_type == "Relu" else maker
+        given = [self._integers(name) for name in maker.input]
+        operands = [name for integers in given for name in integers] + node.input[1:]
+        if maker.op_type == "Conv" and all(given):
+            fused = _node("QLinearConv", operands, result, domain=DOMAIN, channels_last=1)
+            fused.attribute.extend(maker.attribute)
+            return [fused]
+        if maker.op_type in ("Add", "Mul") and all(given):
+            return [_node(f"QLinear{maker.op_type}", operands, result, domain=DOMAIN)]
+        if maker.op_type == "Resize" and given[0]:
+            return _doubled(given[0][0], result)
+        if maker.op_type == "Tile":
+            return _tiled(maker, node)
+        turned = _node("Transpose", [source], f"{result}_last", perm=CHANNELS_LAST)
+        return [turned, _node(node.op_type, [*turned.output, *node.input[1:]], result)]
+
+    def _integers(self, name: str) -> list[str]:
+        """The integers, step and zero that a value stands for, if it is a rounded one."""
+        maker = self.makers.get(name)
+        return list(maker.input) if maker and maker.op_type == "DequantizeLinear" else []
+
+
+def _doubled(source: str, result: str) -> list[NodeProto]:
+    """Each pixel twice along both axes. Resize would move the channels one by one."""
+    names = {part: f"{result}_{part}" for part in ("wide", "tall", "size", "factors", "shape")}
+    return [
+        _node("Concat", [source] * 2, names["wide"], axis=3),
+        _node("Concat", [names["wide"]] * 2, names["tall"], axis=2),
+        _node("Shape", [source], names["size"]),
+        _node("Constant", [], names["factors"], value_ints=[1, 2, 2, 1]),
+        _node("Mul", [names["size"], names["factors"]], names["shape"]),
+        _node("Reshape", [names["tall"], names["shape"]], result),
+    ]
+
+
+def _tiled(tile: NodeProto, rounding: NodeProto) -> list[NodeProto]:
+    """One period is rounded, and then repeated."""
+    result = rounding.output[0]
+    names = {part: f"{result}_{part}" for part in ("last", "period", "order", "repeats")}
+    return [
+        _node("Transpose", [tile.input[0]], names["last"], perm=CHANNELS_LAST),
+        _node("QuantizeLinear", [names["last"], *rounding.input[1:]], names["period"]),
+        _node("Constant", [], names["order"], value_ints=CHANNELS_LAST),
+        _node("Gather", [tile.input[1], names["order"]], names["repeats"]),
+        _node("Tile", [names["period"], names["repeats"]], result),
+    ]
+
+
+def _node(kind: str, inputs: list[str], output: str, **attributes: Any) -> NodeProto:
+    return helper.make_node(kind, inputs, [output], **attributes)

@@ -1,0 +1,26 @@
+"""Writes a network as a weights file."""
+
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save
+
+from isp.io.atomic import write_whole
+from isp_stages.demosaic.unified import weights
+from isp_stages.demosaic.unified.architecture import encoder_name
+from isp_stages.demosaic.unified.model import Model
+from isp_tuning.train import graphs
+
+
+def save_weights(model: Model, path: Path) -> None:
+    tensors = {
+        # Half precision costs a learned weight nothing, but the linear estimate its exactness.
+        name: value.cpu().contiguous().numpy().astype("f4" if name.endswith("estimate") else "f2")
+        for name, value in model.network.state_dict().items()
+    }
+    for cfa in model.cfas:
+        graph = graphs.without_weights(model, cfa)
+        tensors[weights.GRAPHS + encoder_name(cfa)] = np.frombuffer(graph, np.uint8)
+    cfas = list(map(str, model.cfas))
+    header = weights.Header(architecture=model.shape, cfas=cfas, int8=model.int8)
+    write_whole(path, save(tensors, {weights.HEADER_KEY: header.model_dump_json()}))
