@@ -7,6 +7,7 @@ whoever passes a tensor has imported it already.
 import sys
 from collections.abc import Sequence
 from functools import reduce
+from math import ceil
 from typing import Any, Final, Literal, TypeAlias
 
 import cv2
@@ -74,7 +75,7 @@ def weighted(a: Array, share_a: float, b: Array, share_b: float, offset: float =
 def power(values: Array, exponent: float) -> Array:
     """Of positive values."""
     if _is_picture(values):
-        logarithm = cv2.log(values)
+        logarithm: Array = cv2.log(values)
         logarithm *= exponent
         return _with_channels(cv2.exp(logarithm, logarithm))
     return values**exponent
@@ -177,6 +178,11 @@ def blur(pixels: Array, taps: ArrayLike) -> Array:
     if isinstance(pixels, np.ndarray):
         return _with_channels(cv2.sepFilter2D(pixels, -1, row, row, borderType=cv2.BORDER_CONSTANT))
     return correlate(correlate(pixels, row[None]), row[:, None])
+
+
+def gaussian(deviation: float, reach: float) -> Floats:
+    """Taps for `blur` that reach so many deviations."""
+    return np.ravel(cv2.getGaussianKernel(2 * ceil(reach * deviation) + 1, deviation))
 
 
 def windows(mosaic: Array, side: int, step: int) -> Array:

@@ -9,9 +9,7 @@ import numpy as np
 from pydantic import (
     AfterValidator,
     Field,
-    NonNegativeFloat,
     NonNegativeInt,
-    PositiveFloat,
     PositiveInt,
     model_validator,
 )
@@ -21,9 +19,12 @@ from isp.cfa import CFA
 from isp.documents import AnyCase, CFASpec, Document, Settings, Version
 from isp.errors import SettingsError
 from isp.fields import Mesh
+from isp.frame import MAX_PIXELS
 from isp.metadata import Defects, Domain, Levels, Metadata, Noise
 from isp.profile import Calibration, Look, Profile
 from isp.region import Shape
+
+LARGEST_TILE = 256
 
 
 def _rectangular(rows: Any) -> Any:
@@ -42,21 +43,38 @@ def _invertible(rows: Any) -> Any:
 
 
 def _rising(points: Any) -> Any:
-    if len(points) < 2 or (np.diff(points, axis=0) <= [0, -1e-9]).any():
+    if len(points) < 2 or (np.diff(points, axis=0) <= [1e-9, -1e-9]).any():
         raise ValueError("give two points or more, each further on than the last and no lower")
     return points
 
 
-Gains: TypeAlias = tuple[PositiveFloat, PositiveFloat, PositiveFloat]
-Row: TypeAlias = tuple[float, float, float]
+def _small(rows: Any) -> Any:
+    if max(np.shape(rows)) > LARGEST_TILE:
+        raise ValueError(f"a tile has at most {LARGEST_TILE} rows and columns")
+    return rows
+
+
+# Bounds far beyond any camera, within which float32 cannot overflow.
+Factor: TypeAlias = Annotated[float, Field(ge=1e-4, le=1e4)]
+Signed: TypeAlias = Annotated[float, Field(ge=-1e4, le=1e4)]
+Variance: TypeAlias = Annotated[float, Field(ge=0, le=1e4)]
+Code: TypeAlias = Annotated[float, Field(ge=-(2**32), le=2**32)]
+White: TypeAlias = Annotated[float, Field(ge=1e-9, le=2**32)]
+SensorGain: TypeAlias = Annotated[float, Field(ge=1e-4, le=1e6)]
+Position: TypeAlias = Annotated[int, Field(ge=0, le=MAX_PIXELS)]
+
+Gains: TypeAlias = tuple[Factor, Factor, Factor]
+Row: TypeAlias = tuple[Signed, Signed, Signed]
 ColourMatrix: TypeAlias = Annotated[tuple[Row, Row, Row], AfterValidator(_invertible)]
-GainTile: TypeAlias = Annotated[list[list[PositiveFloat]], AfterValidator(_rectangular)]
+GainTile: TypeAlias = Annotated[
+    list[list[Factor]], AfterValidator(_rectangular), AfterValidator(_small)
+]
 BlockGainValues: TypeAlias = (
     GainTile | Annotated[list[list[GainTile]], AfterValidator(_rectangular)]
 )
 ShadingGrid: TypeAlias = Annotated[list[list[Gains]], AfterValidator(_rectangular)]
-Black: TypeAlias = float | list[float] | Annotated[list[list[float]], AfterValidator(_rectangular)]
-Place: TypeAlias = tuple[NonNegativeInt, NonNegativeInt]
+Black: TypeAlias = Code | list[Code] | Annotated[list[list[Code]], AfterValidator(_rectangular)]
+Place: TypeAlias = tuple[Position, Position]
 
 
 class Layout(Settings):
@@ -82,19 +100,20 @@ class Layout(Settings):
 class NoiseTerms(Settings):
     """Variance is shot x signal + read, with white at 1. One value, or one for each colour."""
 
-    shot: NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
-    read: NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
+    shot: Variance | tuple[Variance, Variance, Variance]
+    read: Variance | tuple[Variance, Variance, Variance]
 
     @classmethod
     def of(cls, noise: Noise) -> "NoiseTerms":
-        return cls(shot=noise.shot.tolist(), read=noise.read.tolist())
+        shot, read = np.minimum(noise, 1e4).tolist()
+        return cls(shot=shot, read=read)
 
     def model(self) -> Noise:
         return Noise.of(self.shot, self.read)
 
 
 class NoiseAtGain(NoiseTerms):
-    gain: PositiveFloat
+    gain: SensorGain
     """The sensor's gain, where ISO 100 is 1."""
 
 
@@ -116,13 +135,13 @@ class Camera(Settings):
     layout: Layout | None = None
     cfa: CFASpec | None = None
     black_level: Black | None = None
-    white_level: PositiveFloat | None = None
+    white_level: White | None = None
     white_balance: Gains | None = None
     ccm: ColourMatrix | None = None
     illuminants: list[Illuminant] = []
-    tone_curve: Annotated[list[tuple[float, float]], AfterValidator(_rising)] | None = None
+    tone_curve: Annotated[list[tuple[Signed, Signed]], AfterValidator(_rising)] | None = None
     noise: NoiseTerms | list[NoiseAtGain] | None = None
-    gain: PositiveFloat | None = None
+    gain: SensorGain | None = None
     exposures: GainTile | None = None
     defects: list[Place] = []
     missing: list[Place] = []
@@ -148,6 +167,13 @@ class Camera(Settings):
     def of(cls, given: "Camera | str | PathLike[str] | None") -> "Camera":
         """A camera as it is, one loaded from a path, or one that says nothing."""
         return given if isinstance(given, Camera) else cls.load(given) if given else cls()
+
+    def over(self, other: "Camera") -> "Camera":
+        """This camera, with what it leaves open taken from the other."""
+        given = {key: value for key, value in self if value not in (None, [])}
+        if self.ccm or self.illuminants:  # rival sources of colour
+            given |= {"ccm": self.ccm, "illuminants": self.illuminants}
+        return other.model_copy(update=given)
 
     def metadata(self, cfa: str | CFA | None = None, shape: Shape = (1, 1)) -> Metadata:
         """A raw frame of this camera, as `Pipeline.reverse` wants it described."""

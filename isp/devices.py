@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -13,12 +14,25 @@ import numpy as np
 from isp.errors import SettingsError, UnavailableError, require_extra
 
 _guard, _limits, _users = Lock(), ExitStack(), 0
+_jobs = ContextVar("jobs", default=1)
 
 
 def cores() -> int:
-    """How many cores this process may use."""
+    """How many cores the work in hand may use."""
     allowed = getattr(os, "sched_getaffinity", None)
-    return len(allowed(0)) if allowed else os.cpu_count() or 1
+    count = len(allowed(0)) if allowed else os.cpu_count() or 1
+    # Twice its share, so that the cores stay busy while other jobs read, plan or have finished.
+    return min(count, -(-2 * count // _jobs.get()))
+
+
+@contextmanager
+def sharing_cores(jobs: int) -> Iterator[None]:
+    """For one of so many jobs that run at once."""
+    token = _jobs.set(jobs)
+    try:
+        yield
+    finally:
+        _jobs.reset(token)
 
 
 def torch_device(name: str | None) -> Any:

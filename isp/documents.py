@@ -12,7 +12,6 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from isp.cfa import CFA
 from isp.errors import SettingsError, unknown
@@ -20,6 +19,7 @@ from isp.errors import SettingsError, unknown
 MAX_BYTES = 8_000_000
 MAX_VALUES = 2_000_000
 FORMAT_VERSION = 1
+STRAY = ("extra_forbidden", "invalid_key")
 
 
 def _readable(version: int) -> int:
@@ -105,11 +105,12 @@ class Document:
             return model.model_validate(values)
         except ValidationError as failure:
             errors = failure.errors()
-            # A misspelt key also shows as a missing one, but the spelling is the cause.
-            first = next((e for e in errors if e["type"] == "extra_forbidden"), errors[0])
-            keys = [key for key in first["loc"] if str(key).isidentifier()]
-            if first["type"] == "extra_forbidden":
-                message = unknown("key", keys.pop(), _keys(model))
+            # A later version explains all else, and a misspelt key also shows as a missing one.
+            first = min(errors, key=lambda e: (e["loc"] != ("version",), e["type"] not in STRAY))
+            stray = first["type"] in STRAY
+            keys = [key for key in first["loc"][: -1 if stray else None] if str(key).isidentifier()]
+            if stray:
+                message = unknown("key", first["loc"][-1], _keys(model))
             else:
                 message = first["msg"].removeprefix("Value error, ")
             name = ".".join(map(str, [label, *keys] if label else keys))
@@ -135,14 +136,21 @@ def locate(source: str | PathLike[str], kind: str, shipped: Path) -> Path:
 def parse(text: bytes | str, origin: str) -> Any:
     """YAML 1.2 as plain data. It never runs code."""
     try:
-        content = YAML().load(text)
-        _check_size(content, origin)
-    except (YAMLError, RecursionError, UnicodeError) as error:
+        reader = YAML()
+        if (root := reader.compose(text)) is None:
+            return None
+        if _expanded(root, {}) <= MAX_VALUES:
+            return reader.constructor.construct_document(root)
+    except RecursionError:
+        raise SettingsError(
+            f"{origin}: its lists, maps or aliases are nested beyond the limit"
+        ) from None
+    except Exception as error:  # a value that does not fit its tag fails in whatever converts it
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
         line = f", line {mark.line + 1}" if mark else ""
         raise SettingsError(f"{origin}{line}: not valid YAML: {problem}") from None
-    return content
+    raise SettingsError(f"{origin}: expands beyond the limit of {MAX_VALUES:,} values")
 
 
 def dump(content: Any, inline: bool = False) -> str:
@@ -154,16 +162,13 @@ def dump(content: Any, inline: bool = False) -> str:
     return text.getvalue()
 
 
-def _check_size(content: Any, origin: str) -> None:
-    # Aliases can make a small file expand without bound.
-    waiting, count = [content], 0
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, dict | list):
-            count += len(node)
-            waiting += node.values() if isinstance(node, dict) else node
-        if count > MAX_VALUES:
-            raise SettingsError(f"{origin}: expands beyond the limit of {MAX_VALUES:,} values")
+def _expanded(node: Any, known: dict[int, int]) -> int:
+    """How many values a node stands for. Aliases can make a small file expand without bound."""
+    if id(node) not in known:
+        inside = node.value if isinstance(node.value, list) else []
+        parts = [part for item in inside for part in (item if isinstance(item, tuple) else [item])]
+        known[id(node)] = 1 + sum(_expanded(part, known) for part in parts)
+    return known[id(node)]
 
 
 def _keys(model: type[BaseModel]) -> Iterable[str]:

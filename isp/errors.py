@@ -8,6 +8,9 @@ from importlib.util import find_spec
 class IspError(Exception):
     """Base of every error that the user can mend. The message is one line naming the cause."""
 
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
 
 class InputError(IspError, ValueError):
     """A raw file, picture, array or weights file cannot be used."""
@@ -23,6 +26,11 @@ class OutputError(IspError, OSError):
 
 class UnavailableError(IspError):
     """Something that the work needs is not installed or was never trained."""
+
+
+def printable(text: str) -> str:
+    """A file's own text may hold line breaks, or codes that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:

@@ -24,8 +24,9 @@ CELL, GAP, LINE = 640, 8, 20
 
 
 def dump_paths(plan: Plan, folder: Path) -> list[Path]:
-    """Of each stage's lossless output."""
-    return [folder / f"{n:02}_{step.stage.name}.npy" for n, step in enumerate(plan.steps, 1)]
+    """Of each stage's lossless output, and then of each one's preview."""
+    names = [f"{number:02}_{step.stage.name}" for number, step in enumerate(plan.steps, 1)]
+    return [folder / f"{name}{suffix}" for suffix in (".npy", ".png") for name in names]
 
 
 def dump_steps(plan: Plan, folder: Path) -> None:

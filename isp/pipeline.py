@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from isp import arrays, colour
 from isp.arrays import Array
 from isp.devices import torch_device
@@ -22,11 +24,12 @@ from isp.registry import STAGES
 from isp.stage import Stage
 
 SHIPPED = shipped_folder(Path(__file__).parent, "pipelines")
+MAX_STAGES = 200
 
 
 class _File(Settings):
     version: Version = 1
-    stages: list[Any]
+    stages: list[Any] = Field(max_length=MAX_STAGES)
 
 
 @dataclass(frozen=True, init=False)

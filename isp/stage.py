@@ -64,6 +64,10 @@ class Stage(Settings):
         """A few words on the resolved stage for the report of a run, if it deserves any."""
         return ""
 
+    def portable(self) -> Self:
+        """For a process that runs in another folder: with any path among its parameters whole."""
+        return self
+
     def but(self, **values: Any) -> Self:
         """A copy with other parameters. A tensor is taken unchecked, to be fitted."""
         values = {key: getattr(self, key) for key in self.model_fields_set} | values

@@ -48,7 +48,7 @@ def test_yaml_as_people_type_it(tmp_path, text):
         ("version: 2\nstages: []", "line 1.*version"),
         ("- demosaic", "a map"),
         ("stages: [!!python/object/apply:os.getcwd []]", "a stage is"),
-        ("a: &a [*a, *a]", "unknown key|limit"),
+        ("a: &a [*a, *a]", "limit"),
     ],
 )
 def test_mistakes_get_their_line(tmp_path, text, message):

@@ -2,21 +2,18 @@
 
 import atexit
 import gc
+import os
+import signal
 import sys
-from pathlib import Path
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
 
+from isp.cli.console import complain, describe
 from isp.errors import IspError
+from isp.io import atomic
 from isp.registry import COMMANDS
-
-
-def complain(error: Exception, source: Path | None = None) -> None:
-    """One line, which names `source` once."""
-    text = "not enough memory" if isinstance(error, MemoryError) else str(error)
-    text = text if source is None or text.startswith(str(source)) else f"{source}: {text}"
-    print(f"isp: error: {text}", file=sys.stderr)
 
 
 def _version(asked: bool) -> None:
@@ -35,12 +32,29 @@ def _options(
     """Develop raws from Bayer, Quad, Nona and QxQ sensors."""
 
 
+def _stop(number: int, frame: object) -> None:
+    """An exception would wait for every thread, and an import could mistake it for its own."""
+    atomic.abandon()
+    show_cursor = b"\x1b[?25h\n" * os.isatty(2)
+    os.write(2, show_cursor + b"isp: stopped\n")
+    os._exit(128 + number)
+
+
+def _take_over_process() -> None:
+    for number in signal.SIGINT, signal.SIGTERM:
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, _stop)
+    if isinstance(sys.stdout, TextIOWrapper):  # no file name may fail to print
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    # Searching the imported modules for garbage, at the start and again at exit, takes 0.08 s.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
-        # Searching the imported modules for garbage, at the start and again at exit, takes 0.08 s.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        _take_over_process()
     app = typer.Typer(
         callback=_options,
         no_args_is_help=True,
@@ -53,6 +67,6 @@ def main(arguments: list[str] | None = None) -> None:
         app.command(name)(COMMANDS.load(name))
     try:
         app(arguments, prog_name="isp")
-    except (IspError, MemoryError) as error:
-        complain(error)
+    except (IspError, MemoryError, OSError) as error:
+        complain(describe(error))
         sys.exit(1)

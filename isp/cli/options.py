@@ -19,6 +19,15 @@ SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="STAGE.PARAM=VALUE", help="Change a parameter. Repeatable."),
 ]
+JobsOption = Annotated[
+    int | None, typer.Option(min=1, help="Files at a time. Default: one a core, up to 4.")
+]
+ResumeOption = Annotated[
+    bool, typer.Option("--resume", help="Skip the files that an earlier run finished.")
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+]
 
 
 def parse_settings(texts: list[str] | None) -> dict[str, Any]:

@@ -7,10 +7,19 @@ from typing import Annotated, Any
 import typer
 
 import isp
+from isp.cli.console import note
 from isp.cli.destinations import destinations, spare
-from isp.cli.main import complain
-from isp.cli.options import CameraOption, CFAOption, SetOption, parse_settings
-from isp.errors import IspError, SettingsError
+from isp.cli.options import (
+    CameraOption,
+    CFAOption,
+    JobsOption,
+    ResumeOption,
+    SchedulerOption,
+    SetOption,
+    parse_settings,
+)
+from isp.errors import SettingsError
+from isp.io.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
 
 
 class Space(StrEnum):
@@ -23,7 +32,9 @@ def run(
     pipeline: Annotated[
         str, typer.Argument(help="A YAML file, or full, classical, fast, linear, binned, remosaic.")
     ],
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Raw files.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Raw files, folders or wildcards.")
+    ],
     output: Annotated[
         str | None,
         typer.Option(
@@ -69,8 +80,13 @@ def run(
         Path | None,
         typer.Option(metavar="FILE", help="Save the pipeline with every value that it used."),
     ] = None,
+    device: Annotated[str, typer.Option(help="cpu, cuda, cuda:N or torch-cpu.")] = "cpu",
+    jobs: JobsOption = None,
+    resume: ResumeOption = False,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Develop raw files through a pipeline."""
+    from isp.cli.batch import Batch, Item
     from isp.cli.task import Task
 
     overrides = parse_settings(settings)
@@ -78,9 +94,13 @@ def run(
         overrides["ccm.space"] = space.value
     chain = isp.Pipeline.load(pipeline, overrides)
     chain = chain.until(until) if until else chain
-    if len(inputs) > 1 and (dump or save_pipeline):
-        raise SettingsError("--dump and --save-pipeline take one input at a time")
     encoding = {"bits": bits, "quality": quality, "gps": gps, "linear": space is Space.LINEAR}
+    label = "_".join(filter(None, [chain.name, until, "sweep" if sweep else None]))
+    default = suffix or ("png" if sweep else "dng" if chain.gives_raw else "jpg")
+    files = _files(inputs, output, f"_{label}.{default.lstrip('.')}", resume)
+    if len(files) > 1 and (dump or save_pipeline):
+        raise SettingsError("--dump and --save-pipeline take one input at a time")
+    spare([*files, Path(pipeline), camera], [*files.values(), *filter(None, [save_pipeline])])
     task = Task(
         chain,
         isp.Camera.of(camera),
@@ -90,24 +110,27 @@ def run(
         dump,
         _sweeps(sweep or []),
         save_pipeline,
+        device,
     )
-    label = "_".join(filter(None, [chain.name, until, "sweep" if sweep else None]))
-    default = suffix or ("png" if sweep else "dng" if chain.gives_raw else "jpg")
-    outputs = destinations(inputs, output, f"_{label}.{default.lstrip('.')}")
-    task.check(outputs[0])
-    if save_pipeline:
-        spare([*inputs, Path(pipeline), *filter(None, [camera])], [save_pipeline])
-    failed = 0
-    for source, target in zip(inputs, outputs):
-        try:
-            task.develop(source, target)
-        except IspError as error:
-            complain(error, source)
-            failed += 1
-    if failed:
-        if len(inputs) > 1:
-            complain(IspError(f"{failed} of {len(inputs)} files failed"))
-        raise typer.Exit(1)
+    items = [Item(source, (target,)) for source, target in files.items()]
+    task.check(items[0], here=not scheduler)
+    batch = Batch(jobs, scheduler)
+    if resume:
+        items = batch.unfinished(items, Path(pipeline), camera)
+    for item, report in batch.run(task.portable() if scheduler else task, items):
+        for notice in report.notices:
+            note(notice, item.source)
+        print(f"{item.source} -> {item.outputs[0]} {report.summary}")
+    batch.conclude()
+
+
+def _files(places: list[Path], output: str | None, ending: str, resume: bool) -> dict[Path, Path]:
+    """Each input with its output."""
+    found = find_files(places, RAW_SUFFIXES, PLAIN_SUFFIXES)
+    if resume:  # a folder may by now hold earlier results
+        results = {path.resolve() for path in destinations(found, output, ending)}
+        found = {p: sub for p, sub in found.items() if p.resolve() not in results} or found
+    return dict(zip(found, destinations(found, output, ending)))
 
 
 def _box(text: str | None) -> tuple[int, int, int, int] | None:

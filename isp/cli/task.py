@@ -1,18 +1,27 @@
 """What `isp run` does with each input."""
 
-import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import isp
+from isp import inspection
 from isp.camera import Camera
+from isp.cfa import CFA
+from isp.cli.batch import Item
 from isp.cli.destinations import spare
-from isp.inspection import contact_sheet, dump_paths, dump_steps
+from isp.devices import torch_device
+from isp.frame import Frame
 from isp.io.writing import depth_for
 from isp.pipeline import Pipeline
+from isp.plan import Plan
 from isp.region import Box
+
+
+class Report(NamedTuple):
+    summary: str
+    notices: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -26,30 +35,44 @@ class Task:
     dump: Path | None
     sweeps: dict[str, list[Any]]
     save_pipeline: Path | None
+    device: str
 
-    def check(self, target: Path) -> None:
+    def check(self, item: Item, here: bool) -> None:
         """Finds what would fail for every input, before any work."""
-        depth_for(target, self.encoding["bits"])
+        depth_for(item.outputs[0], self.encoding["bits"])
+        if self.cfa:
+            CFA.parse(self.cfa)
+        if here:
+            torch_device(self.device)
         for key, values in self.sweeps.items():
             for value in values:
                 self.pipeline.but({key: value})
 
-    def develop(self, source: Path, target: Path) -> None:
+    def portable(self) -> "Task":
+        """For a process that runs in another folder."""
+        return replace(
+            self,
+            pipeline=Pipeline([stage.portable() for stage in self.pipeline.stages]),
+            dump=self.dump and self.dump.absolute(),
+            save_pipeline=self.save_pipeline and self.save_pipeline.absolute(),
+        )
+
+    def __call__(self, item: Item) -> Report:
         start = perf_counter()
-        frame = isp.read(source, self.camera, self.cfa)
-        plan = self.pipeline.plan(frame)
+        frame = isp.read(item.source, self.camera, self.cfa)
+        plan = self.pipeline.plan(frame, device=self.device)
+        result: Frame | Plan = plan
         if self.dump:
-            spare([source], dump_paths(plan, self.dump))
-            dump_steps(plan, self.dump)
+            spare([item.source], inspection.dump_paths(plan, self.dump))
+            inspection.dump_steps(plan, self.dump)
         if self.roi:
             plan.keep(self.roi)
-        result = contact_sheet(self.pipeline, frame, self.sweeps, self.roi) if self.sweeps else plan
-        isp.write(result, target, **self.encoding)
+        if self.sweeps:
+            result = inspection.contact_sheet(self.pipeline, frame, self.sweeps, self.roi)
+        isp.write(result, item.outputs[0], **self.encoding)
         record, (height, width) = plan.record, result.meta.shape
         if self.save_pipeline:
             Pipeline(record.stages).save(self.save_pipeline)
-        for notice in record.notices:
-            print(f"{source}: note: {notice}", file=sys.stderr)
         how = "".join(f"; {text}" for stage in record.stages if (text := stage.summary(frame.meta)))
-        print(f"{source} -> {target} ({width}x{height}, {perf_counter() - start:.2f} s)")
-        print(f"  CFA {record.cfa}{how}")
+        took = f"({width}x{height}, {perf_counter() - start:.2f} s)"
+        return Report(f"{took}\n  CFA {record.cfa}{how}", record.notices)

@@ -1,29 +1,40 @@
 """Writes a file whole or not at all."""
 
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from os import fsencode, urandom
 from pathlib import Path
-from uuid import uuid4
+from zlib import crc32
 
 from isp.errors import IspError, OutputError
+
+_unfinished: set[Path] = set()
 
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` once the block ends well."""
-    target = path.resolve()
-    partial = target.with_name(f".{uuid4().hex[:12]}.partial{target.suffix}")
+    partial = None
     try:
+        target = path.resolve()
+        if target.exists() and not target.is_file():
+            raise OutputError(f"cannot write {path}: it is a folder or a device")
         target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f"{_prefix(target)}-{urandom(6).hex()}.partial")
+        _unfinished.add(partial)
         yield partial
+        with suppress(OSError):  # a private file stays private
+            shutil.copymode(target, partial)
         partial.replace(target)
     except IspError:
         raise
     except OSError as error:
         raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
-        with suppress(OSError):
-            partial.unlink()
+        if partial:
+            _remove([partial])
+            _unfinished.discard(partial)
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
@@ -32,3 +43,26 @@ def write_whole(path: Path, content: bytes | str) -> None:
         partial.write_bytes(
             content.encode(errors="replace") if isinstance(content, str) else content
         )
+
+
+def abandon() -> None:
+    """Removes what any thread has half written, for a process that is about to end."""
+    _remove(list(_unfinished))
+
+
+def sweep(targets: Iterable[Path]) -> None:
+    """Removes what a killed process left of its attempts at these files."""
+    wanted = {(target.parent, _prefix(target)) for target in map(Path.resolve, targets)}
+    for folder in {folder for folder, _ in wanted}:
+        left = folder.glob(".*.partial")
+        _remove(path for path in left if (folder, path.name.partition("-")[0]) in wanted)
+
+
+def _prefix(target: Path) -> str:
+    return f".{crc32(fsencode(target.name)):08x}"
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with suppress(OSError):
+            path.unlink()

@@ -19,8 +19,10 @@ def decoding() -> Iterator[None]:
     """Around a codec or parser. Each has exceptions of its own for bytes that it cannot read."""
     try:
         yield
-    except IspError:
+    except (IspError, MemoryError):
         raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(error.strerror) from error
     except Exception as error:
         raise InputError(f"the file is damaged or truncated ({error})") from error
 

@@ -1,6 +1,4 @@
-from pydantic import PositiveFloat
-
-from isp.camera import Black, with_levels
+from isp.camera import Black, White, with_levels
 from isp.fields import Periodic
 from isp.metadata import Domain, Levels, Metadata
 from isp.ops import Gain, Offset, Op
@@ -16,7 +14,7 @@ class BlackLevel(Stage):
 
     black: Black | None = None
     """In codes: one value, R, G and B, four blocks, or rows of a tile. Default: the file's."""
-    white: PositiveFloat | None = None
+    white: White | None = None
     """In codes. Default: the file's."""
 
     def ops(self, meta: Metadata) -> list[Op]:

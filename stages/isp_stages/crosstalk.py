@@ -17,7 +17,7 @@ class Crosstalk(Stage):
     takes = (Domain.MOSAIC,)
     reverses = "lossily"  # exactly, but for blocks that the frame's edge cuts
 
-    share: float = Field(default=0, ge=0, lt=1)
+    share: float = Field(default=0, ge=0, le=0.9999)
     """How much of each sample was spread evenly over its block."""
 
     def ops(self, meta: Metadata) -> list[Op]:

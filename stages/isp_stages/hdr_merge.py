@@ -20,6 +20,7 @@ from isp_stages.demosaic.lmmse import CellFilter
 ONSET, CLIPPED = 0.8, 0.93
 # In companded values, what interpolation gets wrong in a still scene.
 STILL = 0.008
+MOST_EXPOSURES = 16
 
 
 class HdrMerge(Stage):
@@ -40,6 +41,10 @@ class HdrMerge(Stage):
         ratios = self._ratios(meta)
         if ratios is None or meta.cfa is None:
             return []
+        if len(np.unique(ratios)) > MOST_EXPOSURES:
+            raise SettingsError(
+                f"exposures: more than the limit of {MOST_EXPOSURES} different ones"
+            )
         longer = [StandIn(meta, meta.cfa, ratios, float(ratio)) for ratio in np.unique(ratios)[1:]]
         return [Gain(Periodic(ratios[..., None]), divide=True), *longer]
 
@@ -105,13 +110,14 @@ class StandIn(Neighbourhood):
 
 def _estimator(cfa: CFA, ratios: Floats, ratio: float) -> CellFilter:
     cell, margin = lcm(*cfa.period, *ratios.shape), max(cfa.block or 3, 2) + 2
+    unfit = "exposures: the tile must fit the CFA's, and give each colour the shortest exposure"
+    if cell > 24:
+        raise SettingsError(unfit)
     window = Region.whole((cell, cell)).grown(margin)
     sites = kriging.samples(cfa, *[range(-margin, cell + margin)] * 2)
     shorter = window.grid.repeat(ratios).ravel() < ratio
-    if cell > 24 or len(set(sites[shorter, 2])) < 3:
-        raise SettingsError(
-            "exposures: the tile must fit the CFA's, and give each colour the shortest exposure"
-        )
+    if len(set(sites[shorter, 2])) < 3:
+        raise SettingsError(unfit)
     filters = np.zeros((cell * cell, len(sites)), np.float32)
     filters[:, shorter] = kriging.solve(
         sites[shorter], kriging.samples(cfa, range(cell), range(cell))

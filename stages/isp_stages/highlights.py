@@ -3,11 +3,10 @@ from functools import partial, reduce
 from typing import Self
 
 import numpy as np
-from pydantic import PositiveFloat
 
 from isp import arrays
 from isp.arrays import Array, Floats
-from isp.camera import Gains
+from isp.camera import Factor, Gains
 from isp.fields import Field, Product
 from isp.metadata import Domain, Metadata
 from isp.ops import Neighbourhood, Op, Proxy
@@ -27,7 +26,7 @@ class Highlights(Stage):
     takes = (Domain.CAMERA_RGB,)
     reverses = "lossily"
 
-    clip: PositiveFloat | Gains | None = None
+    clip: Factor | Gains | None = None
     """Where the sensor, or each colour, clips, with white at 1. Default: 1, or less if it shows."""
 
     def resolve(self, plan: Plan) -> Self:

@@ -1,10 +1,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt
+from pydantic import NonNegativeInt
 
 from isp import arrays
 from isp.arrays import Array
+from isp.camera import Variance
 from isp.fields import Lines
 from isp.metadata import Domain, Metadata, Noise
 from isp.ops import Offset, Op, PointOp
@@ -21,11 +22,11 @@ class SensorNoise(Stage):
     takes = (Domain.MOSAIC,)
     reverses = "lossily"
 
-    shot: NonNegativeFloat | None = None
+    shot: Variance | None = None
     """Variance is `shot` x signal + `read`, with white at 1. Default: the camera's."""
-    read: NonNegativeFloat | None = None
+    read: Variance | None = None
     """Default: the camera's."""
-    rows: NonNegativeFloat = 0
+    rows: Variance = 0
     """The deviation of an offset that the reverse adds to each row."""
     seed: NonNegativeInt = 0
     """Of the noise that the reverse adds."""

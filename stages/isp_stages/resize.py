@@ -20,8 +20,8 @@ class Resize(Stage):
     reverses = "lossily"
 
     scale: float | None = Field(default=None, gt=0, le=16)
-    width: int | None = Field(default=None, gt=0)
-    height: int | None = Field(default=None, gt=0)
+    width: int | None = Field(default=None, gt=0, le=MAX_PIXELS)
+    height: int | None = Field(default=None, gt=0, le=MAX_PIXELS)
 
     def resolve(self, plan: Plan) -> Self:
         # In reverse, the raw gets the size of the picture.

@@ -1,6 +1,3 @@
-from math import ceil
-
-import cv2
 from pydantic import Field
 
 from isp import arrays, colour
@@ -33,8 +30,8 @@ class Sharpen(Stage):
 
 class UnsharpMask(Neighbourhood):
     def __init__(self, stage: Sharpen) -> None:
-        self.stage, self.margin = stage, ceil(2.5 * stage.radius)
-        self.taps = cv2.getGaussianKernel(2 * self.margin + 1, stage.radius).ravel()
+        self.stage, self.taps = stage, arrays.gaussian(stage.radius, 2.5)
+        self.margin = len(self.taps) // 2
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
         luma = arrays.mix(pixels, colour.LUMA * self.stage.amount)

@@ -23,7 +23,7 @@ class Tone(Stage):
 
     contrast: float | None = Field(default=None, ge=0, le=1)
     """From none to a full smoothstep. Default: 0.6, or 0 after a profile's own tone curve."""
-    white: float | None = Field(default=None, ge=1)
+    white: float | None = Field(default=None, ge=1, le=1e6)
     """The encoded value that becomes white. Default: that of the frame's highlights."""
 
     def resolve(self, plan: Plan) -> Self:
@@ -35,7 +35,7 @@ class Tone(Stage):
             white = 1.0 if proxy is None else _highlights(proxy.pixels)
         if contrast is None:
             contrast = 0 if plan.meta.toned else DEFAULT_CONTRAST
-        return self.but(white=max(white, 1), contrast=contrast)
+        return self.but(white=min(max(white, 1), 1e6), contrast=contrast)
 
     def ops(self, meta: Metadata) -> list[Op]:
         white, contrast = self.white or 1, 0 if self.contrast is None else self.contrast

@@ -1,6 +1,6 @@
 """Ordinary pictures, as people have them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
 
@@ -13,26 +13,14 @@ from isp import arrays
 from isp.arrays import Floats
 from isp.errors import InputError
 from isp.io.decoding import decoding
+from isp.io.finding import find_files
 from isp.ops.geometry import ORIENTATIONS
 
 SUFFIXES = frozenset({".png", ".webp", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".ppm", ".avif"})
 
 
-def find_files(places: Iterable[Path], suffixes: Collection[str] = SUFFIXES) -> list[Path]:
-    """Files as given, and those in folders and their subfolders that have one of the suffixes."""
-    found = []
-    for place in places:
-        if not place.exists():
-            raise InputError(f"{place}: no such file or folder")
-        inside = [
-            path
-            for path in place.rglob("*")
-            if path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file()
-        ]
-        if place.is_dir() and not inside:
-            raise InputError(f"{place}: the folder holds no pictures")
-        found += sorted(inside) or [place]
-    return found
+def find_pictures(places: Iterable[Path]) -> list[Path]:
+    return list(find_files(places, SUFFIXES))
 
 
 def read_picture(path: Path) -> Floats:

@@ -3,11 +3,9 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from rich import box
 from rich.console import Console
-from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
@@ -21,12 +19,6 @@ def show(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> No
     console = Console()
     print(title)
     (console if console.is_terminal else Console(width=240)).print(table)
-
-
-def progress(paths: Sequence[Path]) -> Iterable[Path]:
-    """With a bar, on a terminal."""
-    console = Console(stderr=True)
-    return track(paths, console=console, transient=True, disable=not console.is_terminal)
 
 
 def as_csv(rows: Sequence[dict[str, object]]) -> str:

@@ -68,6 +68,8 @@ def read(tags: Tags, meta: Metadata, codes: np.ndarray, active: Region, stored: 
             elif opcode.name == "TrimBounds":
                 bounds = Region(*struct.unpack(">4i", opcode.body)).moved(*canvas.frame[:2])
                 meta = meta.but(crop=bounds.overlap(meta.crop or whole.frame))
+                if meta.crop and not min(meta.crop.shape):
+                    raise InputError("its TrimBounds leave no picture")
             elif opcode.name not in opcode_ops.BUILDERS:
                 if not opcode.optional:
                     raise InputError(f"it needs the opcode {opcode.name}, which isp cannot apply")

@@ -18,6 +18,7 @@ from isp.stage import Stage
 from isp_stages.compander import Compander
 from isp_stages.demosaic.fill import Fill
 from isp_stages.demosaic.job import Denoising, Job
+from isp_stages.demosaic.unified import weights
 from isp_stages.denoise import Shrink
 from isp_stages.noise_estimate import noise_of
 from isp_stages.statistics import averaged, sensor_colours
@@ -100,6 +101,9 @@ class Demosaic(Stage):
     def after(self, meta: Metadata) -> Metadata:
         noise = self.noise.model() if self.noise else meta.noise
         return meta.as_rgb().but(noise=noise and noise.scaled((1 - self.denoise) ** 2))
+
+    def portable(self) -> Self:
+        return self.but(model=weights.portable(self.model)) if self.model else self
 
     def summary(self, source: Metadata) -> str:
         then = f", then {self.bayer}" if self.method == "remosaic" else ""

@@ -77,7 +77,7 @@ def calibrate(
     else:
         result = (black if part is Part.BLACK else shading).calibrate(sources, own)
     with atomically(plot) as partial:
-        result.plot().savefig(partial)
+        result.plot().savefig(partial, format=plot.suffix[1:])
         camera_file.update(camera, given | result.values)
     print(f"{result.summary()}\nwrote {camera} and {plot}")
 

@@ -1,6 +1,5 @@
 """Runs the sides over the inputs and gathers the figures."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from isp.cfa import CFA
+from isp.cli.console import progress
 from isp.errors import InputError, IspError, SettingsError
 from isp.frame import Frame
 from isp.pipeline import Pipeline
@@ -45,10 +45,10 @@ class Bench:
     _sweeps: list[list[list[float]]] = field(default_factory=list)
     _largest: tuple[Frame, CFA] | None = None
 
-    def run(self, progress: Callable[[list[Path]], Iterable[Path]] = iter) -> dict[str, Any]:
+    def run(self) -> dict[str, Any]:
         """All figures, as plain data. An unreadable input is listed in `failures` and left out."""
         names = _short_names(self.inputs.paths)
-        for seed, path in enumerate(progress(self.inputs.paths)):
+        for seed, path in enumerate(progress(self.inputs.paths, len(names))):
             try:
                 self._measure(path, names[seed], seed)
             except InputError as error:

@@ -7,9 +7,11 @@ from typing import Annotated
 import typer
 
 import isp
-from isp.cli.main import complain
+from isp.cli.console import complain
+from isp.cli.destinations import spare
 from isp.cli.options import CameraOption, CFAOption, SetOption, parse_settings
 from isp.errors import SettingsError
+from isp.io.finding import RAW_SUFFIXES, find_files
 
 
 def compare(
@@ -38,25 +40,28 @@ def compare(
     from isp_tuning import picture_files, tables
     from isp_tuning.compare import report, summary
     from isp_tuning.compare.bench import Bench, common_pipeline
-    from isp_tuning.compare.inputs import RAW_SUFFIXES, Inputs
+    from isp_tuning.compare.inputs import Inputs
     from isp_tuning.compare.sides import DEFAULT, Side
 
     specs = list(dict.fromkeys(side or DEFAULT))
     if len(specs) < 2:
         raise SettingsError("give two or more different --side options, or none")
-    paths = picture_files.find_files(sources, picture_files.SUFFIXES | RAW_SUFFIXES)
+    paths = list(find_files(sources, picture_files.SUFFIXES | RAW_SUFFIXES))
+    spare(
+        [*paths, camera], [output / name for name in ("results.json", "results.csv", "report.html")]
+    )
     inputs = Inputs(paths, cfa, isp.Camera.load(camera) if camera else None, noise)
     real = inputs.is_raw(paths[0])
     common = isp.Pipeline.load(pipeline) if pipeline else common_pipeline(real)
     common = common.but(parse_settings(settings))
     bench = Bench(inputs, common, [Side.parse(spec, common) for spec in specs], real)
-    results = bench.run(tables.progress)
+    results = bench.run()
     write_whole(output / "results.json", json.dumps(results, indent=2))
     write_whole(output / "results.csv", tables.as_csv(results["pictures"]))
     write_whole(output / "report.html", report.render(bench, results))
     tables.show("\n".join(results["verdict"]), *summary.table(results["sides"]))
     print(f"wrote {output / 'report.html'}, results.json and results.csv")
     for error in bench.failures:
-        complain(error)
+        complain(str(error))
     if bench.failures:
         raise typer.Exit(1)

@@ -16,7 +16,6 @@ from isp_tuning import metrics, picture_files
 from isp_tuning.standard_camera import noise_terms, standard_camera
 from isp_tuning.synth.synthesis import Synthesis
 
-RAW_SUFFIXES = {".dng", ".nef", ".cr2", ".cr3", ".arw", ".raf", ".orf", ".rw2", ".pef", ".raw"}
 SWEEP_SIDE = 288
 
 
@@ -67,8 +66,9 @@ class Inputs:
         return Subject(Frame(noisy, meta.but(noise=total, domain=isp.Domain.CODES)))
 
     def _photograph(self, picture: Floats, common: Pipeline, shot: float, seed: int) -> Subject:
-        given = {key: value for key, value in self.camera or () if value}
-        camera = standard_camera(shot).model_copy(update=given | {"noise": noise_terms(shot)})
+        camera = Camera(noise=noise_terms(shot)).over(
+            Camera.of(self.camera).over(standard_camera(shot))
+        )
         raw = Synthesis(common, self.cfa, camera)(picture, seed).raw
         return Subject(raw, (picture * 255).round().astype(np.uint8))
 

@@ -2,11 +2,14 @@
 
 import json
 from enum import StrEnum
-from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from isp.cli.destinations import destinations, spare
+from isp.cli.options import JobsOption, ResumeOption, SchedulerOption
+from isp.errors import SettingsError
 
 
 class Protocol(StrEnum):
@@ -17,7 +20,10 @@ class Protocol(StrEnum):
 
 
 def evaluate(
-    folders: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="Sets of pictures.")],
+    folders: Annotated[
+        list[Path],
+        typer.Argument(metavar="FOLDER...", help="Sets of pictures: folders or wildcards."),
+    ],
     protocol: Annotated[
         list[Protocol] | None, typer.Option(help="Repeatable. Default: srgb.")
     ] = None,
@@ -30,45 +36,66 @@ def evaluate(
     ] = None,
     identification: Annotated[bool, typer.Option(help="Add the confusion matrices.")] = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Keep each picture's figures here."),
+    ] = None,
+    jobs: JobsOption = None,
+    resume: ResumeOption = False,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Score demosaic methods, and CFA identification, on folders of pictures."""
-    import numpy as np
-
     from isp.cfa import BLOCKS, CFA
-    from isp_tuning import metrics, tables
-    from isp_tuning.evaluate.identification import ANSWERS, confusion
-    from isp_tuning.evaluate.protocols import score
-    from isp_tuning.picture_files import find_files, read_picture
+    from isp.cli.batch import Batch, Item
+    from isp_tuning.evaluate.protocols import checked_method
+    from isp_tuning.evaluate.scoring import Scoring, confusion
+    from isp_tuning.picture_files import find_pictures
 
-    cfas = {spec: CFA.parse(spec) for spec in cfa or BLOCKS}
-    rows = list(product(protocol or [Protocol.SRGB], method or ["unified", "remosaic", "lmmse"]))
-    sets = {folder: find_files([folder]) for folder in folders}
-    results: list[dict[str, Any]] = []
-    for folder, paths in sets.items():
-        scores = []
-        for seed, path in enumerate(tables.progress(paths)):
-            picture = metrics.large_enough(path, read_picture(path))
-            scores.append([[score(picture, p, c, m, seed) for c in cfas.values()] for p, m in rows])
-        for (each, name), means in zip(rows, np.mean(scores, 0).tolist()):
-            cells = {spec: {"psnr": psnr, "ssim": ssim} for spec, (psnr, ssim) in zip(cfas, means)}
-            results.append(
-                {"set": folder.resolve().name, "protocol": each, "method": name, "scores": cells}
-            )
-    pictures = (read_picture(path) for paths in sets.values() for path in paths)
-    counts = confusion(pictures, list(cfas.values())) if identification else {}
+    if resume and not output:
+        raise SettingsError("--resume needs -o DIR, where each picture's figures are kept")
+    cfas = list({spec: CFA.parse(spec) for spec in cfa or BLOCKS})
+    methods, protocols = method or ["unified", "remosaic", "lmmse"], protocol or [Protocol.SRGB]
+    scoring = Scoring(
+        list(map(str, protocols)), list(map(checked_method, methods)), cfas, identification
+    )
+    sets = {folder: find_pictures([folder]) for folder in folders}
+    subfolders = {
+        path: Path(path.resolve().parent.name) for paths in sets.values() for path in paths
+    }
+    targets = dict(
+        zip(subfolders, destinations(subfolders, f"{output}/", ".scores.json") if output else [])
+    )
+    spare(subfolders, targets.values())
+    items = {
+        folder: [Item(path, (targets[path],) if output else (), n) for n, path in enumerate(paths)]
+        for folder, paths in sets.items()
+    }
+    every, batch = [item for own in items.values() for item in own], Batch(jobs, scheduler)
+    finished = (i for i in every if resume and i.finished(*map(Path, methods)))
+    figures = {item: kept for item in finished if (kept := scoring.kept(item))}
+    figures |= batch.run(scoring, [item for item in every if item not in figures])
+    results = []
+    for folder, own in items.items():
+        if pictures := [figures[item] for item in own if item in figures]:
+            results += scoring.means(folder.resolve().name, pictures, methods)
+    counts = confusion([figures[item] for item in every if item in figures])
     if as_json:
         print(json.dumps({"quality": results, "identification": counts}, indent=2))
-        return
+    elif results:
+        _show(results, counts, cfas)
+    batch.conclude()
+
+
+def _show(results: list[Any], counts: dict[str, Any], cfas: list[str]) -> None:
+    from isp_tuning import tables
+    from isp_tuning.evaluate.identification import ANSWERS
+
     lines = [
-        [
-            r["set"],
-            r["protocol"],
-            r["method"],
-            *("{psnr:.2f} / {ssim:.4f}".format(**c) for c in r["scores"].values()),
-        ]
-        for r in results
+        [row["set"], row["protocol"], row["method"], str(row["pictures"])]
+        + ["{psnr:.2f} / {ssim:.4f}".format(**cell) for cell in row["scores"].values()]
+        for row in results
     ]
-    tables.show("PSNR in dB / SSIM", ["set", "protocol", "method", *cfas], lines)
+    tables.show("PSNR in dB / SSIM", ["set", "protocol", "method", "pictures", *cfas], lines)
     for name, matrix in counts.items():
         lines = [[true, *(str(row[answer]) for answer in ANSWERS)] for true, row in matrix.items()]
         tables.show(f"Identification by {name}", ["true CFA", *ANSWERS], lines)

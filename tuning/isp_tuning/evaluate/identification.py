@@ -1,7 +1,6 @@
 """How often the CFA is identified."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -17,29 +16,22 @@ METHODS: tuple[Literal["carriers", "signature"], ...] = ("carriers", "signature"
 ANSWERS = (*NAMES, "wrong offset", "declined")
 
 
-def confusion(
-    pictures: Iterable[Floats], cfas: Sequence[CFA]
-) -> dict[str, dict[str, Counter[str]]]:
-    """For each method and true CFA, the count of each answer, on noisy crops at random phases."""
-    counts: dict[str, dict[str, Counter[str]]] = {
-        method: {cfa.name or str(cfa): Counter[str]() for cfa in cfas} for method in METHODS
-    }
-    rng = np.random.default_rng(0)
-    for picture in pictures:
-        for cfa in list(cfas) * CROPS:
-            top, left = (rng.integers(max(size - SIZE, 0) + 1) for size in picture.shape[:2])
-            scene = unrender(picture[top : top + SIZE, left : left + SIZE])
-            phase = cfa.shifted(*rng.integers(24, size=2).tolist())
-            mosaic = np.asarray(photograph(scene, phase, NOISY, int(rng.integers(2**32))))
-            for method in METHODS:
-                found = detect_cfa(mosaic, method)
-                answer = str(found.name) if found else "declined"
-                # The published signature gives no offset to be wrong about.
-                if (
-                    found
-                    and method == "carriers"
-                    and (answer, found.offset != phase.offset) == (cfa.name, True)
-                ):
-                    answer = "wrong offset"
-                counts[method][cfa.name or str(cfa)][answer] += 1
-    return counts
+def answers(picture: Floats, cfas: Sequence[CFA], seed: int) -> list[tuple[str, str, str]]:
+    """The method, the true CFA and the answer, on noisy crops at random phases."""
+    rng, found = np.random.default_rng(seed), []
+    for cfa in list(cfas) * CROPS:
+        top, left = (rng.integers(max(size - SIZE, 0) + 1) for size in picture.shape[:2])
+        scene = unrender(picture[top : top + SIZE, left : left + SIZE])
+        phase = cfa.shifted(*rng.integers(24, size=2).tolist())
+        mosaic = np.asarray(photograph(scene, phase, NOISY, int(rng.integers(2**32))))
+        found += [(str(m), cfa.name or str(cfa), _answer(mosaic, phase, m)) for m in METHODS]
+    return found
+
+
+def _answer(mosaic: Floats, true: CFA, method: Literal["carriers", "signature"]) -> str:
+    found = detect_cfa(mosaic, method)
+    if found is None:
+        return "declined"
+    # The published signature gives no offset to be wrong about.
+    misplaced = method == "carriers" and found.name == true.name and found.offset != true.offset
+    return "wrong offset" if misplaced else str(found.name)

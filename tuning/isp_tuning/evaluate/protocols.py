@@ -11,6 +11,8 @@ from isp.frame import Frame
 from isp.metadata import Domain, Metadata
 from isp.pipeline import Pipeline
 from isp.region import Region
+from isp.stage import Stage
+from isp_stages.demosaic.unified import weights
 from isp_tuning import metrics
 from isp_tuning.standard_camera import CAMERA_FROM_SRGB, GAINS, NOISY, noise_terms, standard_camera
 from isp_tuning.synth.synthesis import Synthesis
@@ -23,6 +25,16 @@ def method_settings(method: str) -> dict[str, Any]:
     if method in ("base", "large") or method.endswith(".safetensors"):
         return {"method": "unified", "model": method}
     return {"method": method, "model": "base"}
+
+
+def checked_method(method: str) -> str:
+    """A method that exists, or a model that loads, named so that it does from any folder."""
+    settings = method_settings(method)
+    Stage.named("demosaic", **settings)
+    if settings["model"] != method:
+        return method
+    weights.load(method)
+    return weights.portable(method)
 
 
 def _look() -> Pipeline:

@@ -1,18 +1,22 @@
 """`isp synth`."""
 
-from concurrent.futures import ThreadPoolExecutor
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
-from zlib import crc32
 
 import typer
 
 import isp
 from isp.cli.destinations import destinations, spare
-from isp.cli.main import complain
-from isp.cli.options import CFAOption, SetOption, parse_settings
-from isp.errors import IspError
+from isp.cli.options import (
+    CFAOption,
+    JobsOption,
+    ResumeOption,
+    SchedulerOption,
+    SetOption,
+    parse_settings,
+)
 
 
 class Format(StrEnum):
@@ -23,7 +27,9 @@ class Format(StrEnum):
 
 def synth(
     pipeline: Annotated[str, typer.Argument(help="The pipeline to run in reverse.")],
-    pictures: Annotated[list[Path], typer.Argument(metavar="PICTURE...", help="Or folders.")],
+    pictures: Annotated[
+        list[Path], typer.Argument(metavar="PICTURE...", help="Or folders or wildcards.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR")],
     cfa: CFAOption = None,
     camera: Annotated[
@@ -46,42 +52,32 @@ def synth(
     clip: Annotated[bool, typer.Option(help="To 0 and the white level.")] = True,
     quantise: Annotated[bool, typer.Option(help="To whole codes.")] = True,
     settings: SetOption = None,
-    jobs: Annotated[int, typer.Option(min=1, help="Pictures at a time.")] = 2,
+    jobs: JobsOption = None,
+    resume: ResumeOption = False,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Make raws, with their ground truth, from ordinary pictures."""
     given = dict(locals())
+    from isp.cli.batch import Batch, Item
     from isp.documents import Document
-    from isp_tuning.picture_files import find_files, read_picture
+    from isp_tuning.picture_files import find_pictures
     from isp_tuning.synth.effects import Effects
-    from isp_tuning.synth.files import companions, write_capture
+    from isp_tuning.synth.files import companions, make
     from isp_tuning.synth.synthesis import Synthesis
 
     effects = Document(None).validate(Effects, {key: given[key] for key in Effects.model_fields})
     chain = isp.Pipeline.load(pipeline, parse_settings(settings))
     synthesis = Synthesis(chain, cfa, _camera(camera) if camera else None, effects, bits)
-    sources = find_files(pictures)
-    targets = destinations(sources, f"{output}/", f".{kind}")
-    spare([camera] if camera else [], (path for t in targets for path in (t, *companions(t))))
-
-    def make(source: Path, target: Path) -> bool:
-        try:
-            # By name, so that adding a picture changes no other.
-            capture = synthesis(read_picture(source), (seed, crc32(bytes(Path(target.stem)))))
-            capture.parameters.update(picture=source.name, pipeline=chain.name, seed=seed)
-            write_capture(capture, target)
-        except IspError as error:
-            complain(error, source)
-            return False
-        return True
-
-    with ThreadPoolExecutor(jobs) as pool:
-        try:
-            made = sum(pool.map(make, sources, targets))
-        finally:
-            pool.shutdown(cancel_futures=True)
-    print(f"wrote {made} of {len(sources)} raws to {output}")
-    if made < len(sources):
-        raise typer.Exit(1)
+    sources = find_pictures(pictures)
+    targets = destinations(dict.fromkeys(sources, Path()), f"{output}/", f".{kind}")
+    items = [Item(source, (raw, *companions(raw))) for source, raw in zip(sources, targets)]
+    spare([*sources, camera, Path(pipeline)], (path for item in items for path in item.outputs))
+    batch = Batch(jobs, scheduler)
+    if resume:
+        items = batch.unfinished(items, Path(pipeline), camera)
+    made = sum(1 for _ in batch.run(partial(make, synthesis, seed), items))
+    print(f"wrote {made} of {len(items)} raws to {output}")
+    batch.conclude()
 
 
 def _camera(path: Path) -> Any:

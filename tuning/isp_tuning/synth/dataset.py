@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 from isp.errors import InputError
 from isp.pipeline import Pipeline
-from isp_tuning.picture_files import find_files, read_picture
+from isp_tuning.picture_files import find_pictures, read_picture
 from isp_tuning.synth.synthesis import Synthesis
 
 
@@ -30,7 +30,7 @@ class RawDataset(Dataset[dict[str, Any]]):
         crop: int | None = None,
         seed: int = 0,
     ) -> None:
-        self.paths = find_files(map(Path, pictures))
+        self.paths = find_pictures(map(Path, pictures))
         self.synthesis, self.crop, self.seed, self.epoch = synthesis, crop, seed, 0
 
     def __len__(self) -> int:

@@ -1,15 +1,26 @@
-"""Writes a capture: the raw, its ground truth, and its parameters."""
+"""What `isp synth` writes for each picture: the raw, its ground truth, and its parameters."""
 
 import json
+from os import fsencode
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 
 import isp
+from isp.cli.batch import Item
 from isp.documents import FORMAT_VERSION, dump
 from isp.errors import OutputError
 from isp.io.atomic import write_whole
-from isp_tuning.synth.synthesis import Capture
+from isp_tuning.picture_files import read_picture
+from isp_tuning.synth.synthesis import Capture, Synthesis
+
+
+def make(synthesis: Synthesis, seed: int, item: Item) -> None:
+    # Seeded by name, so that adding a picture changes no other.
+    capture = synthesis(read_picture(item.source), (seed, crc32(fsencode(item.outputs[0].stem))))
+    capture.parameters.update(picture=item.source.name, pipeline=synthesis.pipeline.name, seed=seed)
+    write_capture(capture, item.outputs[0])
 
 
 def companions(path: Path) -> tuple[Path, Path, Path]:

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from math import ceil
 from typing import Any
 
-import cv2
 import numpy as np
 
 from isp import arrays
@@ -89,8 +87,7 @@ class Synthesis:
     def _sensor(self, rng: np.random.Generator, shape: tuple[int, int]) -> Metadata:
         drawn, own = draw_camera(rng, SHOT_RANGE), self.camera or Camera()
         if isinstance(own, Camera):
-            camera = drawn.model_copy(update={k: v for k, v in own if v is not None})
-            meta = camera.metadata(self.cfa or own.cfa or "quad", shape)
+            meta = own.over(drawn).metadata(self.cfa or own.cfa or "quad", shape)
         else:
             meta = own.resized(shape).but(channels=1, exif={}, corrections=(), orientation=1)
             meta = with_cfa(meta, self.cfa or meta.cfa or "quad")
@@ -163,8 +160,8 @@ def _shading_grid(meta: Metadata) -> list[Any] | None:
 
 class _Blur(Neighbourhood):
     def __init__(self, deviation: float) -> None:
-        self.margin = ceil(3 * deviation)
-        self.taps = cv2.getGaussianKernel(2 * self.margin + 1, deviation).ravel()
+        self.taps = arrays.gaussian(deviation, 3)
+        self.margin = len(self.taps) // 2
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
         return arrays.blur(pixels, self.taps)

@@ -51,10 +51,8 @@ class Conditions:
         stops = rng.uniform(0.5, 2) if rng.random() < 0.06 else stops
         # A dark frame at the highest noise holds nothing to learn from.
         low, high = (shot * 2 ** (0.7 * min(stops, 0)) for shot in mix.shot)
-        given = {key: getattr(own, key) for key in ("white_balance", "ccm", "noise")}
-        camera = draw_camera(rng, (low, high)).model_copy(
-            update={k: v for k, v in given.items() if v}
-        )
+        given = Camera(white_balance=own.white_balance, ccm=own.ccm, noise=own.noise)
+        camera = given.over(draw_camera(rng, (low, high)))
         noisy, uneven = rng.random() < mix.noisy, rng.random() < 0.2
         tint = rng.normal(0, rng.choice([0.03, 0.3], p=[0.75, 0.25]), 3)
         mismatch = rng.normal(1, rng.uniform(0, 0.02), cfa.period)

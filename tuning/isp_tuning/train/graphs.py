@@ -14,7 +14,7 @@ from isp.cfa import CFA
 from isp_stages.demosaic.unified.architecture import encoder_name
 from isp_stages.demosaic.unified.model import Model
 from isp_stages.demosaic.unified.network import Encoder
-from isp_stages.demosaic.unified.weights import DIMENSIONS, handed_over
+from isp_stages.demosaic.unified.weights import DIMENSIONS
 from isp_tuning.train import integer_graph
 
 OPSET = 18
@@ -25,9 +25,9 @@ class _Path(nn.Module):
         super().__init__()
         self.network, self.encoder = deepcopy(source.network).cpu(), encoder
         self.packed = packed
-        for module in self.network.modules():
-            if isinstance(module, Encoder):
-                module.gains_by_convolution = packed and not source.int8
+        own = self.network.encoders[encoder]
+        if packed and isinstance(own, Encoder):
+            own.gains_by_convolution = not source.int8
 
     def forward(self, signal: Tensor, doubt: Tensor) -> Any:
         rgb = self.network(signal, doubt, self.encoder)
@@ -81,7 +81,7 @@ def trace(source: Model, cfa: CFA, size: tuple[int, int] | None = None) -> onnx.
 def without_weights(source: Model, cfa: CFA) -> bytes:
     """The graph of a weights file, whose tensors are handed to the runtime by name.
 
-    In 8 bits it holds the learned ones itself, rounded already, which halves the time to start.
+    In 8 bits it holds them itself, rounded already, which halves the time to start.
     """
     model, names = trace(source, cfa), set(source.network.state_dict())
     graph = model.graph
@@ -89,7 +89,7 @@ def without_weights(source: Model, cfa: CFA) -> bytes:
         node.input[:] = [name.removeprefix("network.") for name in node.input]
     for tensor in graph.initializer:
         tensor.name = tensor.name.removeprefix("network.")
-        if tensor.name in names and handed_over(tensor.name, source.int8):
+        if tensor.name in names and not source.int8:
             onnx.external_data_helper.set_external_data(tensor, "weights")
             tensor.ClearField("raw_data")
     sizes = [

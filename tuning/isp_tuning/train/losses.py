@@ -30,11 +30,11 @@ def l1_ms_ssim(shown: Tensor, truth: Tensor) -> Tensor:
 
 
 def _ssim_terms(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    taps = torch.softmax(-torch.arange(-5, 6).square() / (2 * 1.5**2), 0)
+    taps = arrays.gaussian(1.5, 3)
     rim = min(5, (a.shape[1] - 1) // 2)
     inside = slice(rim, a.shape[1] - rim)
     mean_a, mean_b, squares, product = (
-        arrays.blur(x, taps.numpy())[:, inside, inside] for x in (a, b, a * a + b * b, a * b)
+        arrays.blur(x, taps)[:, inside, inside] for x in (a, b, a * a + b * b, a * b)
     )
     means = mean_a * mean_a + mean_b * mean_b
     brightness = (2 * mean_a * mean_b + 0.01**2) / (means + 0.01**2)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from isp.errors import InputError
 from isp_tuning import charts
-from isp_tuning.picture_files import find_files, read_picture
+from isp_tuning.picture_files import find_pictures, read_picture
 from isp_tuning.train.recipe import Mix
 
 TILE = 256
@@ -23,7 +23,7 @@ def load(folders: Sequence[Path], held_out: float) -> tuple[np.ndarray, np.ndarr
     """Tiles for training and for validation, in 8-bit sRGB. No photograph is in both."""
     photographs: dict[str, list[np.ndarray]] = {}
     for folder in folders:
-        for path in find_files([folder]):
+        for path in find_pictures([folder]):
             # Tiles cut beforehand are named like 017_2, after their photograph.
             name = path.stem.split("_")[0] if re.fullmatch(r"\d+_\d+", path.stem) else path.stem
             photographs.setdefault(name, []).extend(_tiles(path))

@@ -13,9 +13,10 @@ from isp_tuning.train import graphs
 
 
 def save_weights(model: Model, path: Path) -> None:
+    learned = dict(model.network.named_parameters())
     tensors = {
         # Half precision costs a learned weight nothing, but the linear estimate its exactness.
-        name: value.cpu().contiguous().numpy().astype("f4" if name.endswith("estimate") else "f2")
+        name: value.cpu().contiguous().numpy().astype("f2" if name in learned else "f4")
         for name, value in model.network.state_dict().items()
     }
     for cfa in model.cfas:

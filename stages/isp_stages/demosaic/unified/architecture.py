@@ -1,23 +1,26 @@
 """The shape of a network, and what follows from it without building one."""
 
 from math import lcm
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from isp.cfa import CFA
 from isp.documents import Settings
 from isp_stages.demosaic import kriging
+
+Width = Annotated[int, Field(ge=1, le=4096)]
+Blocks = Annotated[int, Field(ge=0, le=64)]
 
 
 class Architecture(Settings):
     """A U-Net. Each list has one entry for each level, from the finest."""
 
     kind: Literal["compact", "paper"] = "compact"
-    widths: list[PositiveInt] = Field(default=[32, 48], min_length=1, max_length=5)
-    blocks_down: list[NonNegativeInt] = [1, 2]
-    blocks_up: list[NonNegativeInt] = [2, 0]
-    context: PositiveInt = 16
+    widths: list[Width] = Field(default=[32, 48], min_length=1, max_length=5)
+    blocks_down: list[Blocks] = [1, 2]
+    blocks_up: list[Blocks] = [2, 0]
+    context: Width = 16
     """Channels of the branch that turns local colour and noise into gains."""
 
     @model_validator(mode="after")

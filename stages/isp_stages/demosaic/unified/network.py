@@ -4,10 +4,12 @@ Apart from the gains, nothing has a bias, and the first convolution sums to zero
 So a flat colour comes back exactly, and the correction scales with the local contrast.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from isp.arrays import Floats
 from isp.cfa import CFA
 from isp_stages.demosaic import kriging
 from isp_stages.demosaic.unified.architecture import Architecture, cell
@@ -87,24 +89,51 @@ class Encoder(nn.Module):
     """What one CFA owns: its linear estimate, first convolution, and gains by position."""
 
     estimate: Tensor
+    into: Tensor
+    out: Tensor
+    own: Tensor
     gains_by_convolution = False
     """The same values another way. ONNX Runtime leaves its fast layout to add a constant."""
 
-    def __init__(self, shape: Architecture, cfa: CFA) -> None:
+    def __init__(self, shape: Architecture, cfa: CFA, int8: bool) -> None:
         super().__init__()
         width, self.cell, self.rim = shape.widths[0], cell(cfa), shape.rim(cfa)
         half = self.cell // 2
-        # Ordered so that a pixel shuffle leaves the estimate at half resolution, in 12 channels.
-        filters = torch.from_numpy(kriging.cell_filters(cfa, self.cell, self.rim))
-        side = filters.shape[-1]
-        filters = filters.view(half, 2, half, 2, 3, -1).permute(4, 1, 3, 0, 2, 5)
-        self.register_buffer("estimate", filters.reshape(-1, 1, side, side))
+        # Beside a core in 8 bits, the whole filters of large cells would cost too much.
+        self.factored = int8 and self.cell > 4
+        if self.factored:
+            self._add_factors(cfa)
+        else:
+            filters = kriging.cell_filters(cfa, self.cell, self.rim)
+            self.register_buffer("estimate", self._packed(filters)[:, None])
         self.first = Conv(INPUTS, width, 3)
         self.gain_in = nn.Parameter(torch.ones(1, width, half, half))
         self.gain_out = nn.Parameter(torch.ones(1, width, half, half))
 
+    def _add_factors(self, cfa: CFA) -> None:
+        """The estimate as a few components of colour, what they add, and each site's own sample."""
+        cell, side = self.cell, self.cell + 2 * self.rim
+        into, out = kriging.colour_filters(cfa, cell, self.rim)
+        own = np.eye(cell * cell, dtype=np.float32).repeat(3, 0).reshape(cell, cell, 3, cell, cell)
+        self.register_buffer("into", torch.tensor(into.T.reshape(-1, 1, side, side)))
+        self.register_buffer("out", self._packed(out.T.reshape(cell, cell, 3, -1, 1, 1)))
+        self.register_buffer("own", self._packed(own)[:, None], persistent=False)
+
+    def _packed(self, filters: Floats) -> Tensor:
+        """Ordered so that a pixel shuffle leaves the estimate at half size, in 12 channels."""
+        half = self.cell // 2
+        parts = torch.tensor(filters).reshape(half, 2, half, 2, 3, -1).permute(4, 1, 3, 0, 2, 5)
+        return parts.reshape(-1, *filters.shape[3:])
+
     def linear(self, signal: Tensor) -> Tensor:
-        estimate = functional.conv2d(signal, self.estimate, stride=self.cell)
+        if self.factored:
+            estimate = functional.conv2d(
+                functional.conv2d(signal, self.into, stride=self.cell), self.out
+            )
+            inside = signal[..., self.rim : -self.rim, self.rim : -self.rim]
+            estimate += functional.conv2d(inside, self.own, stride=self.cell)
+        else:
+            estimate = functional.conv2d(signal, self.estimate, stride=self.cell)
         return functional.pixel_shuffle(estimate, self.cell // 2) if self.cell > 2 else estimate
 
     def detail(self, x: Tensor) -> Tensor:
@@ -170,7 +199,7 @@ class Compact(nn.Module):
         self.round_correction = rounding(int8, 0.22)
 
     def new_encoder(self, cfa: CFA) -> nn.Module:
-        return Encoder(self.shape, cfa)
+        return Encoder(self.shape, cfa, self.decoder.int8)
 
     def forward(self, signal: Tensor, doubt: Tensor, encoder: str) -> Tensor:
         """RGB from a mosaic and each sample's doubt. `signal` alone has the rim around it.

@@ -1,5 +1,7 @@
 """Runs a weights file's graph on ONNX Runtime."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from threading import Lock
 from typing import Any
@@ -35,9 +37,9 @@ def run(weights: Weights, encoder: str, signal: np.ndarray, doubt: np.ndarray) -
         session = _session(weights, encoder, sizes)
     feeds = {"signal": signal, "doubt": doubt}
     feeds = {name: np.ascontiguousarray(plane[None, None, ..., 0]) for name, plane in feeds.items()}
-    packed = session.run(None, feeds)[0]
+    with _blaming(weights):
+        planes = session.run(None, feeds)[0].reshape(3, 2, 2, len(doubt) // 2, doubt.shape[1] // 2)
     # Merging the planes is a pixel shuffle several times faster than the runtime's.
-    planes = packed.reshape(3, 2, 2, *packed.shape[2:])
     rgb = np.empty((*doubt.shape[:2], 3), np.float32)
     for y in 0, 1:
         pairs = cv2.merge([planes[colour, y, x] for x in (0, 1) for colour in range(3)])
@@ -57,8 +59,8 @@ def _session(weights: Weights, encoder: str, sizes: tuple[int, ...]) -> Any:
         options.add_free_dimension_override_by_name(name, size)
     tensors = weights.tensors_of(encoder)
     values = [ort.OrtValue.ortvalue_from_numpy(tensor) for tensor in tensors.values()]
-    options.add_external_initializers(list(tensors), values)
-    try:
+    with _blaming(weights):
+        options.add_external_initializers(list(tensors), values)
         return ort.InferenceSession(
             weights.graphs[encoder],
             options,
@@ -66,5 +68,11 @@ def _session(weights: Weights, encoder: str, sizes: tuple[int, ...]) -> Any:
             # These would move a transpose from where it is free to where it is not.
             disabled_optimizers={"TransposeOptimizer", "QDQPropagationTransformer"},
         )
+
+
+@contextmanager
+def _blaming(weights: Weights) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # the runtime's exceptions share no other base
         raise InputError(f"the model {weights.name} cannot be run: {error}") from error

@@ -46,18 +46,19 @@ class Weights:
         raise UnavailableError(f"the model {self.name} has no encoder for {standard(cfa)}")
 
     def tensors_of(self, encoder: str) -> dict[str, np.ndarray]:
-        """What one CFA's graph uses: its own tensors and the shared ones."""
+        """What one CFA's graph refers to: its own tensors and the shared ones."""
+        if self.header.int8:  # the graph holds them
+            return {}
         return {
             name: tensor
             for name, tensor in self.tensors.items()
             if not name.startswith("encoders.") or name.startswith(f"encoders.{encoder}.")
-            if handed_over(name, self.header.int8)
         }
 
 
-def handed_over(name: str, int8: bool) -> bool:
-    """Whether a graph refers to this tensor by name. A graph in 8 bits holds what was learned."""
-    return not int8 or name.endswith(".estimate")
+def portable(model: str) -> str:
+    """The same model from any folder."""
+    return model if model.lower() in SHIPPED else str(Path(model).absolute())
 
 
 def load(model: str) -> Weights:

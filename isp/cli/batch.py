@@ -1,0 +1,102 @@
+"""Does one piece of work for each of many files, and outlives those that fail."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import typer
+
+from isp.cli.console import complain, describe, note, progress
+from isp.cli.destinations import numbered
+from isp.devices import cores, sharing_cores
+from isp.io.atomic import sweep
+
+MOST_DEFAULT_JOBS = 4
+
+
+class Item(NamedTuple):
+    source: Path
+    outputs: tuple[Path, ...] = ()
+    number: int = 0
+    """Its place in its set, for work that is seeded by it."""
+
+    def finished(self, *settings: Path) -> bool:
+        """Whether its outputs, which are only ever whole, are newer than what they came from."""
+        if not self.outputs or not all(path.is_file() for path in (self.source, *self.outputs)):
+            return False
+        changed = max(path.stat().st_mtime for path in (self.source, *settings) if path.is_file())
+        return all(path.stat().st_mtime >= changed for path in self.outputs)
+
+    def absolute(self) -> "Item":
+        outputs = tuple(path.absolute() for path in self.outputs)
+        return self._replace(source=self.source.absolute(), outputs=outputs)
+
+
+class Failure(NamedTuple):
+    message: str
+
+
+@dataclass
+class Batch:
+    jobs: int | None = None
+    scheduler: str | None = None
+    failed: list[Path] = field(default_factory=list)
+    total: int = 0
+
+    def run(self, work: Callable[[Item], Any], items: Sequence[Item]) -> Iterator[tuple[Item, Any]]:
+        """Each item with its result. One that fails is reported, and joins `failed`."""
+        self.total += len(items)
+        outcomes = self._on_cluster(work, items) if self.scheduler else self._here(work, items)
+        for item, outcome in progress(outcomes, len(items)):
+            if isinstance(outcome, Failure):
+                complain(outcome.message)
+                self.failed.append(item.source)
+            else:
+                yield item, outcome
+        sweep(path for item in items for path in item.outputs)
+
+    @staticmethod
+    def unfinished(items: Sequence[Item], *settings: Path | None) -> list[Item]:
+        """What is left to do. `settings` are the files that every output depends on."""
+        unsure = numbered({i.source: i.outputs[0] for i in items})
+        left = [i for i in items if i.source in unsure or not i.finished(*filter(None, settings))]
+        note(f"skipping {len(items) - len(left)} of {len(items)} files, which are finished")
+        return left
+
+    def conclude(self) -> None:
+        """Lists the failures once more, and ends the command with the status that says so."""
+        if self.failed and self.total > 1:
+            names = ", ".join(map(str, self.failed))
+            complain(f"{len(self.failed)} of {self.total} files failed: {names}")
+        if self.failed:
+            raise typer.Exit(1)
+
+    def _here(
+        self, work: Callable[[Item], Any], items: Sequence[Item]
+    ) -> Iterator[tuple[Item, Any]]:
+        jobs = max(min(self.jobs or min(cores(), MOST_DEFAULT_JOBS), len(items)), 1)
+        pool = ThreadPoolExecutor(jobs)
+        try:
+            outcomes = (pool.map if jobs > 1 else map)(partial(attempt, work, jobs), items)
+            yield from zip(items, outcomes)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _on_cluster(
+        self, work: Callable[[Item], Any], items: Sequence[Item]
+    ) -> Iterator[tuple[Item, Any]]:
+        from isp.cli import cluster  # which is built on this module
+
+        return cluster.outcomes(str(self.scheduler), work, items)
+
+
+def attempt(work: Callable[[Item], Any], jobs: int, item: Item) -> Any:
+    """The result or a `Failure`, of one of `jobs` that share the machine."""
+    try:
+        with sharing_cores(jobs):
+            return work(item)
+    except Exception as error:  # whatever one file does, the others go on
+        return Failure(describe(error, item.source))

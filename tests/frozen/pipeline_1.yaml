@@ -1,0 +1,28 @@
+version: 1
+stages:
+  - cfa_detect: {method: carriers}
+  - black_level: {black: [200, 200, 200, 200], white: 16383}
+  - noise: {shot: 1.0e-4, read: 1.0e-7, rows: 0, seed: 3}
+  - crosstalk: {share: 0.05}
+  - hdr_merge: {exposures: [[1, 1], [1, 1]]}
+  - defects: {find: true, places: [[3, 4]]}
+  - lens_shading: {gains: [[[1.1, 1, 1], [1, 1, 1]], [[1, 1, 1], [1, 1, 1.1]]]}
+  - block_gains: {gains: [[1.0, 1.01], [0.99, 1.0]]}
+  - white_balance: {gains: [2, 1, 1.5]}
+  - demosaic: {method: remosaic, model: base, bayer: directional, denoise: 0, balance: [1, 1, 1]}
+  - mosaic: {cfa: quad}
+  - bin
+  - demosaic: {method: bilinear, denoise: 0.5, noise: {shot: 1.0e-4, read: 0}}
+  - denoise: {strength: 0.5, noise: {shot: [1.0e-4, 1.0e-4, 2.0e-4], read: 0}}
+  - highlights: {clip: 0.95}
+  - lens_profile
+  - ccm: {matrix: [[1.6, -0.5, -0.1], [-0.2, 1.5, -0.3], [0, -0.5, 1.5]], hue_map: false, space: display-p3}
+  - local_tone: {strength: 0.2, radius: 0.1}
+  - exposure: {stops: 0.3, auto: false}
+  - look
+  - orient: {orientation: 6}
+  - crop: {box: [1, 1, 10, 12]}
+  - resize: {scale: 1.5, width: 40, height: 40}
+  - gamma: {curve: 2.2}
+  - tone: {contrast: 0.4, white: 1.2}
+  - sharpen: {amount: 0.5, radius: 1, threshold: 0.01}

@@ -1,0 +1,181 @@
+"""Folders, wildcards, jobs, resuming, and a real Dask cluster on loopback."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from distributed import Client
+from PIL import Image
+
+import isp
+import rawfiles as rf
+from isp.cli.console import progress
+from isp_stages.demosaic.kriging import WEIGHTS
+
+EVAL = ["--method", "lmmse", "--cfa", "quad", "--json"]
+
+
+@pytest.fixture(autouse=True)
+def folders(tmp_path, monkeypatch):
+    """Four raws, two of one name in different subfolders, and three pictures."""
+    monkeypatch.chdir(tmp_path)
+    for folder in "raws/day", "raws/.cache", "photos":
+        Path(folder).mkdir(parents=True)
+    for seed, name in enumerate(["a.dng", "b[1].DNG", "c.dng", "day/a.dng", ".cache/x.dng"]):
+        rf.write_dng(Path("raws", name), rf.codes(rf.sensor(rf.chart(seed), "quad")), "quad")
+    for seed in range(3):
+        picture = Image.fromarray((rf.smooth_picture((64, 72), seed) * 255).astype(np.uint8))
+        picture.save(f"photos/{seed}.png")
+    picture.save("raws/sidecar.png")
+
+
+def contents(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def test_a_folder_is_mirrored_and_jobs_change_nothing(cli):
+    for jobs in "1", "3":
+        assert cli("run", "full", "raws", "-o", jobs, "--jobs", jobs)[0] == 0
+    assert set(contents("1")) == {f"{n}_full.jpg" for n in ("a", "b[1]", "c", "day/a")}
+    assert contents("1") == contents("3")
+
+
+@pytest.mark.parametrize(
+    ("given", "stems"),
+    [("raws/*.dng", ["a", "c"]), ("raws/**/a.dng", ["a", "a-2"]), ("raws/b[1].DNG", ["b[1]"])],
+)
+def test_wildcards(cli, given, stems):
+    assert cli("run", "fast", given, "-o", "out")[0] == 0
+    assert set(contents("out")) == {f"{stem}_fast.jpg" for stem in stems}
+
+
+def test_failures_are_listed_and_the_rest_finish(cli, monkeypatch):
+    Path("raws/c.dng").write_bytes(b"II*\0")
+    read = isp.read
+    monkeypatch.setattr(isp, "read", lambda p, *rest: 1 / 0 if "day" in p.parts else read(p, *rest))
+    status, _, errors = cli("run", "fast", "raws", "absent.dng", "-o", "out")
+    assert (status, set(contents("out"))) == (1, {"a_fast.jpg", "b[1]_fast.jpg"})
+    listed = ", ".join(str(Path(name)) for name in ("raws/c.dng", "raws/day/a.dng", "absent.dng"))
+    assert errors.splitlines()[3:] == [f"isp: error: 3 of 5 files failed: {listed}"]
+
+
+def test_resuming_does_only_what_is_missing_or_stale(cli):
+    assert cli("run", "remosaic", "raws")[0] == 0
+    whole = contents("raws")
+    Path("raws/c_remosaic.dng").unlink()
+    os.utime("raws/a_remosaic.dng", (0, 0))
+    status, output, errors = cli("run", "remosaic", "raws", "--resume")
+    assert (status, output.count("->"), contents("raws")) == (0, 2, whole)
+    assert "skipping 2 of 4" in errors
+
+
+def test_resuming_does_not_take_a_namesake_for_finished(cli):
+    cli("run", "fast", "raws/c.dng", "-o", "out")
+    shutil.copy2("raws/a.dng", "raws/c.cr2")
+    assert cli("run", "fast", "raws/c.*", "-o", "out", "--resume")[1].count("->") == 2
+
+
+def test_synth_resumes(cli):
+    cli("synth", "fast", "photos/*.png", "-o", "out")
+    whole = contents("out")
+    Path("out/1.truth.npy").unlink()
+    assert "wrote 1 of 1" in cli("synth", "fast", "photos", "-o", "out", "--resume")[1]
+    assert contents("out") == whole
+
+
+def test_eval_resumes_only_with_the_same_settings(cli):
+    whole = cli("eval", "photos", *EVAL, "-o", "out")[1]
+    Path("out/photos/1.scores.json").unlink()
+    kept = Path("out/photos/0.scores.json")
+    before = kept.stat().st_ino
+    assert cli("eval", "photos", *EVAL, "-o", "out", "--resume")[1] == whole
+    assert kept.stat().st_ino == before
+    assert cli("eval", "photos", *EVAL, "--protocol", "raw", "-o", "out", "--resume")[1] != whole
+
+
+def test_eval_outlives_a_bad_picture(cli):
+    Path("photos/1.png").write_bytes(b"?")
+    status, output, errors = cli("eval", "photos", *EVAL)
+    assert (status, json.loads(output)["quality"][0]["pictures"]) == (1, 2)
+    assert "1.png" in errors
+
+
+def test_a_terminal_gets_a_bar(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    assert list(progress("abc", 3)) == list("abc")
+    assert "3/3" in capsys.readouterr().err
+
+
+def test_a_missing_extra_is_named(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "cluster extra" in cli("run", "fast", "raws", "--scheduler", "127.0.0.1:1")[2]
+
+
+# Ends the worker's process halfway through writing its second picture.
+DOOMED = """
+import itertools, os
+from isp.io import jpeg
+write, count = jpeg.write, itertools.count()
+def dying(path, *rest):
+    if next(count) == 1:
+        path.write_bytes(b"half")
+        os._exit(9)
+    write(path, *rest)
+jpeg.write = dying
+"""
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """The address of a scheduler, and its two workers, which run in another folder."""
+    (home := tmp_path / "cluster").mkdir()
+    (home / "doomed.py").write_text(DOOMED)
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    common += ["--scheduler-file", "scheduler.json"]
+    worker = ["worker", "--no-nanny", "--nthreads", "1"]
+    commands = [["scheduler", "--port", "0"], worker, [*worker, "--preload", "doomed.py"]]
+    processes = [
+        subprocess.Popen([sys.executable, "-m", "dask", *command, *common], cwd=home)
+        for command in commands
+    ]
+    try:
+        while not (home / "scheduler.json").exists():
+            assert processes[0].poll() is None
+            time.sleep(0.1)
+        with Client(scheduler_file=home / "scheduler.json", set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            address = client.scheduler.address
+        yield address, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_that_loses_a_worker_gives_what_a_local_run_gives(cli, cluster):
+    address, workers = cluster
+    for number in range(12):
+        shutil.copy("raws/a.dng", f"raws/copy{number}.dng")
+    Path("raws/empty.dng").touch()
+    shutil.copy(WEIGHTS / "base.safetensors", "mine.safetensors")
+    commands = {
+        "run": ["full", "raws", "--set", "demosaic.model=mine.safetensors"],
+        "synth": ["full", "photos"],
+        "eval": ["photos", "--method", "mine.safetensors", *EVAL],
+    }
+    for name, arguments in commands.items():
+        local = cli(name, *arguments, "-o", f"local/{name}")
+        remote = cli(name, *arguments, "-o", f"remote/{name}", "--scheduler", address)
+        assert local[0] == remote[0] == (name == "run"), remote[2]
+    assert remote[1] == local[1]
+    assert [worker.poll() for worker in workers] == [None, 9]
+    assert contents("remote") == contents("local")
+    assert len(contents("local")) == 16 + 3 * 4 + 3

@@ -1,0 +1,48 @@
+"""What users stored with an earlier release still opens, and gives what it gave."""
+
+import numpy as np
+import pytest
+
+import isp
+import rawfiles as rf
+from conftest import ROOT
+
+FROZEN = ROOT / "tests/frozen"
+CODES = rf.codes(rf.sensor(rf.smooth_picture((24, 32)), "quad"))
+
+
+def by_pipeline(path, folder):
+    frame = isp.read(rf.write_dng(folder / "raw.dng", CODES, "quad"))
+    return isp.Pipeline.load(path).run(frame)
+
+
+def by_camera(path, folder):
+    (folder / "dump.raw").write_bytes(CODES.astype("<u2").tobytes())
+    return isp.Pipeline.load("classical").run(isp.read(folder / "dump.raw", path))
+
+
+def by_weights(path, folder):
+    return isp.demosaic(CODES / rf.WHITE, "quad", model=path, noise=(1e-3, 1e-5))
+
+
+@pytest.mark.parametrize(
+    ("name", "use", "tolerance"),
+    [
+        ("pipeline_1.yaml", by_pipeline, 0.01),
+        ("camera_1.yaml", by_camera, 0.01),
+        ("weights_1.safetensors", by_weights, 1e-4),
+    ],
+)
+def test_a_stored_file_gives_what_it_gave(name, use, tolerance, tmp_path):
+    expected = np.load((FROZEN / name).with_suffix(".npy"))
+    np.testing.assert_allclose(use(FROZEN / name, tmp_path), expected, atol=tolerance)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("pipeline_1", isp.Pipeline), ("camera_1", isp.Camera)])
+def test_no_version_means_the_first_and_a_later_one_is_refused(name, kind, tmp_path):
+    text, path = (FROZEN / f"{name}.yaml").read_text(), tmp_path / f"{name}.yaml"
+    path.write_text(text.replace("version: 1\n", ""))
+    assert kind.load(path) == kind.load(FROZEN / path.name)
+    path.write_text(text.replace("version: 1\n", "version: 2\nnew_key: 1\n"))
+    with pytest.raises(isp.SettingsError, match="format version 1, not 2"):
+        kind.load(path)
