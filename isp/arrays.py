@@ -175,7 +175,7 @@ def correlate(pixels: Array, kernel: ArrayLike) -> Array:
 def blur(pixels: Array, taps: ArrayLike) -> Array:
     """`correlate` with the same 1-D kernel along both axes."""
     row = np.asarray(taps, np.float32)
-    if isinstance(pixels, np.ndarray):
+    if isinstance(pixels, np.ndarray) and row.all():  # only `correlate` skips taps of zero
         return _with_channels(cv2.sepFilter2D(pixels, -1, row, row, borderType=cv2.BORDER_CONSTANT))
     return correlate(correlate(pixels, row[None]), row[:, None])
 

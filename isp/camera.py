@@ -3,11 +3,10 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import (
-    AfterValidator,
     Field,
     NonNegativeInt,
     PositiveInt,
@@ -19,62 +18,22 @@ from isp.cfa import CFA
 from isp.documents import AnyCase, CFASpec, Document, Settings, Version
 from isp.errors import SettingsError
 from isp.fields import Mesh
-from isp.frame import MAX_PIXELS
 from isp.metadata import Defects, Domain, Levels, Metadata, Noise
 from isp.profile import Calibration, Look, Profile
 from isp.region import Shape
-
-LARGEST_TILE = 256
-
-
-def _rectangular(rows: Any) -> Any:
-    try:
-        if np.array(rows, float).size:
-            return rows
-    except ValueError:
-        pass
-    raise ValueError("the rows must be equally long, and not empty")
-
-
-def _invertible(rows: Any) -> Any:
-    if np.linalg.cond(rows) > 1e6:
-        raise ValueError("the matrix is singular")
-    return rows
-
-
-def _rising(points: Any) -> Any:
-    if len(points) < 2 or (np.diff(points, axis=0) <= [1e-9, -1e-9]).any():
-        raise ValueError("give two points or more, each further on than the last and no lower")
-    return points
-
-
-def _small(rows: Any) -> Any:
-    if max(np.shape(rows)) > LARGEST_TILE:
-        raise ValueError(f"a tile has at most {LARGEST_TILE} rows and columns")
-    return rows
-
-
-# Bounds far beyond any camera, within which float32 cannot overflow.
-Factor: TypeAlias = Annotated[float, Field(ge=1e-4, le=1e4)]
-Signed: TypeAlias = Annotated[float, Field(ge=-1e4, le=1e4)]
-Variance: TypeAlias = Annotated[float, Field(ge=0, le=1e4)]
-Code: TypeAlias = Annotated[float, Field(ge=-(2**32), le=2**32)]
-White: TypeAlias = Annotated[float, Field(ge=1e-9, le=2**32)]
-SensorGain: TypeAlias = Annotated[float, Field(ge=1e-4, le=1e6)]
-Position: TypeAlias = Annotated[int, Field(ge=0, le=MAX_PIXELS)]
-
-Gains: TypeAlias = tuple[Factor, Factor, Factor]
-Row: TypeAlias = tuple[Signed, Signed, Signed]
-ColourMatrix: TypeAlias = Annotated[tuple[Row, Row, Row], AfterValidator(_invertible)]
-GainTile: TypeAlias = Annotated[
-    list[list[Factor]], AfterValidator(_rectangular), AfterValidator(_small)
-]
-BlockGainValues: TypeAlias = (
-    GainTile | Annotated[list[list[GainTile]], AfterValidator(_rectangular)]
+from isp.values import (
+    Black,
+    BlockGainValues,
+    ColourMatrix,
+    CurvePoints,
+    Gains,
+    GainTile,
+    Place,
+    SensorGain,
+    ShadingGrid,
+    Variance,
+    White,
 )
-ShadingGrid: TypeAlias = Annotated[list[list[Gains]], AfterValidator(_rectangular)]
-Black: TypeAlias = Code | list[Code] | Annotated[list[list[Code]], AfterValidator(_rectangular)]
-Place: TypeAlias = tuple[Position, Position]
 
 
 class Layout(Settings):
@@ -139,7 +98,7 @@ class Camera(Settings):
     white_balance: Gains | None = None
     ccm: ColourMatrix | None = None
     illuminants: list[Illuminant] = []
-    tone_curve: Annotated[list[tuple[Signed, Signed]], AfterValidator(_rising)] | None = None
+    tone_curve: CurvePoints | None = None
     noise: NoiseTerms | list[NoiseAtGain] | None = None
     gain: SensorGain | None = None
     exposures: GainTile | None = None

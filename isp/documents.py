@@ -149,6 +149,8 @@ def parse(text: bytes | str, origin: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
         line = f", line {mark.line + 1}" if mark else ""
+        if "\xa0" in (text if isinstance(text, str) else text.decode(errors="replace")):
+            problem += ". It holds no-break spaces: type ordinary ones"
         raise SettingsError(f"{origin}{line}: not valid YAML: {problem}") from None
     raise SettingsError(f"{origin}: expands beyond the limit of {MAX_VALUES:,} values")
 

@@ -6,6 +6,7 @@ import numpy as np
 from isp import colour
 from isp.arrays import to_numpy
 from isp.frame import Frame
+from isp.io.encoding import encode
 
 
 def preview(frame: Frame, side: int = 1024) -> np.ndarray:
@@ -23,4 +24,4 @@ def preview(frame: Frame, side: int = 1024) -> np.ndarray:
 
 
 def as_png(picture: np.ndarray) -> bytes:
-    return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+    return encode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), {}, [])

@@ -5,38 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import typer
 
-from isp.cli.console import complain, describe, note, progress
+from isp.cli import cluster
+from isp.cli.console import complain, note, progress
 from isp.cli.destinations import numbered
-from isp.devices import cores, sharing_cores
+from isp.cli.item import Failure, Item, attempt
+from isp.devices import cores
 from isp.io.atomic import sweep
 
 MOST_DEFAULT_JOBS = 4
-
-
-class Item(NamedTuple):
-    source: Path
-    outputs: tuple[Path, ...] = ()
-    number: int = 0
-    """Its place in its set, for work that is seeded by it."""
-
-    def finished(self, *settings: Path) -> bool:
-        """Whether its outputs, which are only ever whole, are newer than what they came from."""
-        if not self.outputs or not all(path.is_file() for path in (self.source, *self.outputs)):
-            return False
-        changed = max(path.stat().st_mtime for path in (self.source, *settings) if path.is_file())
-        return all(path.stat().st_mtime >= changed for path in self.outputs)
-
-    def absolute(self) -> "Item":
-        outputs = tuple(path.absolute() for path in self.outputs)
-        return self._replace(source=self.source.absolute(), outputs=outputs)
-
-
-class Failure(NamedTuple):
-    message: str
 
 
 @dataclass
@@ -49,7 +29,11 @@ class Batch:
     def run(self, work: Callable[[Item], Any], items: Sequence[Item]) -> Iterator[tuple[Item, Any]]:
         """Each item with its result. One that fails is reported, and joins `failed`."""
         self.total += len(items)
-        outcomes = self._on_cluster(work, items) if self.scheduler else self._here(work, items)
+        outcomes = (
+            cluster.outcomes(self.scheduler, work, items)
+            if self.scheduler
+            else self._here(work, items)
+        )
         for item, outcome in progress(outcomes, len(items)):
             if isinstance(outcome, Failure):
                 complain(outcome.message)
@@ -84,19 +68,3 @@ class Batch:
             yield from zip(items, outcomes)
         finally:
             pool.shutdown(cancel_futures=True)
-
-    def _on_cluster(
-        self, work: Callable[[Item], Any], items: Sequence[Item]
-    ) -> Iterator[tuple[Item, Any]]:
-        from isp.cli import cluster  # which is built on this module
-
-        return cluster.outcomes(str(self.scheduler), work, items)
-
-
-def attempt(work: Callable[[Item], Any], jobs: int, item: Item) -> Any:
-    """The result or a `Failure`, of one of `jobs` that share the machine."""
-    try:
-        with sharing_cores(jobs):
-            return work(item)
-    except Exception as error:  # whatever one file does, the others go on
-        return Failure(describe(error, item.source))

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from isp.cli.batch import Failure, Item, attempt
 from isp.cli.console import note
+from isp.cli.item import Failure, Item, attempt
 from isp.errors import UnavailableError, require_extra
 
 CONNECT_SECONDS = 10

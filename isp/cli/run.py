@@ -86,7 +86,8 @@ def run(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Develop raw files through a pipeline."""
-    from isp.cli.batch import Batch, Item
+    from isp.cli.batch import Batch
+    from isp.cli.item import Item
     from isp.cli.task import Task
 
     overrides = parse_settings(settings)

@@ -9,8 +9,8 @@ import isp
 from isp import inspection
 from isp.camera import Camera
 from isp.cfa import CFA
-from isp.cli.batch import Item
 from isp.cli.destinations import spare
+from isp.cli.item import Item
 from isp.devices import torch_device
 from isp.frame import Frame
 from isp.io.writing import depth_for

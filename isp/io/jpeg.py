@@ -10,19 +10,11 @@ import numpy as np
 
 from isp.errors import OutputError
 from isp.executor import TILE_STEP
+from isp.io.encoding import encode
 from isp.region import Shape
 
 LONGEST_SIDE = 65500
 FRAME, RESTART, END, SCAN, RESTART_INTERVAL = 0xC0, 0xD0, 0xD9, 0xDA, 0xDD
-
-
-def encode(suffix: str, pixels: np.ndarray, blocks: dict[int, bytes], options: list[int]) -> bytes:
-    """BGR or grey in one of OpenCV's formats, with metadata blocks by their kind."""
-    embedded = [np.frombuffer(block, np.uint8) for block in blocks.values()]
-    done, data = cv2.imencodeWithMetadata(suffix, pixels, list(blocks), embedded, options)
-    if not done:
-        raise OutputError(f"the picture could not be encoded as {suffix}")
-    return data.tobytes()
 
 
 def write(

@@ -3,19 +3,19 @@
 from copy import copy
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import cv2
-import imagecodecs
 import numpy as np
 
-from isp import arrays, colour
+from isp import arrays
 from isp.arrays import to_numpy
 from isp.errors import OutputError, unknown
 from isp.frame import Frame
 from isp.io import exif, jpeg
 from isp.io.atomic import atomically
 from isp.io.dng import writer as dng
+from isp.io.encoding import encode
+from isp.io.icc import icc_profile
 from isp.metadata import Domain
 from isp.ops import Curve, Op
 from isp.ops.point import Quantise
@@ -85,7 +85,7 @@ def _write_picture(
         finish.append(Curve.transfer("srgb"))
         transfer = "srgb"
     known = meta.domain in (Domain.WORKING_RGB, Domain.DISPLAY_RGB)
-    icc = _icc_profile(meta.space, transfer) if known else None
+    icc = icc_profile(meta.space, transfer) if known else None
     if suffix.startswith(".tif"):
         pixels = plan.render(*finish, *([Quantise(bits)] if bits < 32 else []))
         kind = "rgb" if meta.channels == 3 else "minisblack"
@@ -102,22 +102,6 @@ def _write_picture(
     blocks = {cv2.IMAGE_METADATA_EXIF: exif.to_bytes(tags)}
     blocks |= {cv2.IMAGE_METADATA_ICCP: icc} if icc else {}
     if suffix == ".png":
-        path.write_bytes(jpeg.encode(suffix, plan.render(*finish), blocks, []))
+        path.write_bytes(encode(suffix, plan.render(*finish), blocks, []))
     else:
         jpeg.write(path, plan.bands(*finish), meta.shape, quality, blocks)
-
-
-def _icc_profile(space: colour.Space, transfer: colour.Transfer | None) -> bytes:
-    curve: dict[str, Any] = {"gamma": transfer or 1.0}
-    if transfer == "srgb":
-        curve = {
-            "transferfunction": (colour.decode(np.linspace(0, 1, 1024)) * 65535)
-            .round()
-            .astype(np.uint16)
-        }
-    primaries = [value for xy in colour.PRIMARIES[space] for value in (*xy, 1)]
-    profile = imagecodecs.cms_profile(
-        "rgb", whitepoint=(*colour.D65, 1), primaries=primaries, **curve
-    )
-    # Without its time of creation, so that the same run gives the same bytes.
-    return bytes(profile[:24] + bytes([7, 208, 0, 1, 0, 1]) + bytes(6) + profile[36:])

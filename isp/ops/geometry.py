@@ -7,10 +7,11 @@ from math import ceil, floor
 import numpy as np
 
 from isp import arrays
-from isp.arrays import Array
+from isp.arrays import Array, Floats
 from isp.ops.base import Op, Proxy
 from isp.region import Grid, Region, Shape
 
+ROWS_AT_ONCE = 48
 # For each EXIF orientation: whether to transpose, then flip the rows, then flip the columns.
 ORIENTATIONS = {
     1: (False, False, False),
@@ -100,17 +101,33 @@ class Scale(Op):
         return Region(top, left, bottom, right)
 
     def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
-        weights = []
         for wanted, given, ratio in zip(region.grid, self.source(region).grid, self.ratios):
-            distance = (given - ((wanted[:, None] + 0.5) * ratio - 0.5)) / max(ratio, 1)
-            taps = np.sinc(distance) * np.sinc(distance / 3) * (abs(distance) < 3)
-            weights.append(arrays.like(taps / taps.sum(1, keepdims=True), pixels))
-        planes = [weights[0] @ plane[..., 0] @ weights[1].T for plane in arrays.channels(pixels)]
-        return arrays.merge([plane[..., None] for plane in planes])
+            centres = (wanted + 0.5) * ratio - 0.5 - given[0]
+            pixels = arrays.turn(
+                _resampled_rows(pixels, centres, max(ratio, 1)), True, False, False
+            )
+        return pixels
 
     def preview(self, proxy: Proxy) -> Proxy:
         lines = ((line / ratio).astype(np.intp) for line, ratio in zip(proxy.grid, self.ratios))
         return Proxy(proxy.pixels, Grid(*lines))
+
+
+def _resampled_rows(pixels: Array, centres: Floats, width: float) -> Array:
+    """A few rows at a time, since the weights of all of them at once would be mostly zeros."""
+    *batch, height, columns, channels = pixels.shape
+    flat, parts = pixels.reshape(*batch, height, -1), []
+    for start in range(0, len(centres), ROWS_AT_ONCE):
+        own = centres[start : start + ROWS_AT_ONCE, None]
+        first, last = max(ceil(own[0, 0] - 3 * width), 0), min(ceil(own[-1, 0] + 3 * width), height)
+        distance = ((np.arange(first, last) - own) / width).astype(np.float32)
+        taps = np.sinc(distance) * np.sinc(distance / 3) * (abs(distance) < 3)
+        parts.append(
+            arrays.like(taps / taps.sum(1, keepdims=True), pixels) @ flat[..., first:last, :]
+        )
+    return (
+        arrays.namespace(pixels).concatenate(parts, axis=-2).reshape(*batch, -1, columns, channels)
+    )
 
 
 Mapping = Callable[[Array, Array], tuple[Array, Array]]

@@ -1,8 +1,9 @@
-from isp.camera import Black, White, with_levels
+from isp.camera import with_levels
 from isp.fields import Periodic
 from isp.metadata import Domain, Levels, Metadata
 from isp.ops import Gain, Offset, Op
 from isp.stage import Stage
+from isp.values import Black, White
 
 
 class BlackLevel(Stage):

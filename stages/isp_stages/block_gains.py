@@ -3,13 +3,13 @@ from typing import Self
 import numpy as np
 
 from isp.arrays import Floats, median
-from isp.camera import BlockGainValues
 from isp.cfa import CFA
 from isp.fields import Mesh, Periodic
 from isp.metadata import Domain, Metadata
 from isp.ops import Gain, Op
 from isp.plan import Plan
 from isp.stage import Stage
+from isp.values import BlockGainValues
 
 # Beyond this a difference is no mismatch between photosites, but the scene or a split exposure.
 LARGEST = 0.15

@@ -4,13 +4,13 @@ import numpy as np
 
 from isp import arrays, colour
 from isp.arrays import Floats
-from isp.camera import ColourMatrix
 from isp.documents import AnyCase
 from isp.metadata import Domain, Metadata
 from isp.ops import Matrix, Op
 from isp.ops.profile import HueMap
 from isp.plan import Plan
 from isp.stage import Stage
+from isp.values import ColourMatrix
 
 
 class Ccm(Stage):

@@ -4,13 +4,13 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array, Indices
-from isp.camera import Place
 from isp.cfa import CFA
 from isp.fields import Field, Periodic
 from isp.metadata import Domain, Metadata
 from isp.ops import Neighbourhood, Op
 from isp.region import Grid
 from isp.stage import Stage
+from isp.values import Place
 
 # A stuck sample differs from all eight like it by this factor and by this much of white.
 FACTOR, LEAST = 1.5, 0.03

@@ -4,7 +4,6 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array, Floats
-from isp.camera import GainTile
 from isp.cfa import CFA
 from isp.errors import SettingsError
 from isp.fields import Periodic
@@ -12,6 +11,7 @@ from isp.metadata import Domain, Metadata, Noise
 from isp.ops import Gain, Neighbourhood, Op
 from isp.region import Grid, Region
 from isp.stage import Stage
+from isp.values import GainTile
 from isp_stages.compander import Compander
 from isp_stages.demosaic import kriging
 from isp_stages.demosaic.lmmse import CellFilter

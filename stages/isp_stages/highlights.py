@@ -6,13 +6,14 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array, Floats
-from isp.camera import Factor, Gains
 from isp.fields import Field, Product
 from isp.metadata import Domain, Metadata
 from isp.ops import Neighbourhood, Op, Proxy
 from isp.plan import Plan
 from isp.region import Grid
 from isp.stage import Stage
+from isp.values import Factor, Gains
+from isp_stages.clip_estimate import clip_levels
 from isp_stages.statistics import sensor_colours
 
 # Shares of the clip level between which a channel comes to count as clipped.
@@ -30,7 +31,7 @@ class Highlights(Stage):
     """Where the sensor, or each colour, clips, with white at 1. Default: 1, or less if it shows."""
 
     def resolve(self, plan: Plan) -> Self:
-        return self if self.clip else self.but(clip=_clip_levels(sensor_colours(plan)))
+        return self if self.clip else self.but(clip=clip_levels(sensor_colours(plan)))
 
     def ops(self, meta: Metadata) -> list[Op]:
         return [Rebuild(meta.colour_gains * (self.clip or 1), meta.shaded)]
@@ -83,34 +84,3 @@ def _rebuilt(rgb: Array, limit: Array, near: Array) -> Array:
     excess = rgb - (rgb * is_first).sum(0) / is_first.sum(0)
     share = lowest(excess / arrays.at_least(tint, 0.1) + 9 * is_first).clip(0, 1)
     return rgb + share * arrays.smoothstep(near, ONSET, CLIPPED) * (tint.sum(0) / 3 - tint)
-
-
-def _clip_levels(colours: np.ndarray) -> list[float]:
-    """For each colour, the level at which its brightest values pile up, else 1."""
-    piles = {c: pile for c in range(3) if (pile := _pile(colours[:, c])) is not None}
-    levels = {c: float(np.median(colours[pile, c])) for c, pile in piles.items()}
-    found = [1.0] * 3
-    for c, level in levels.items():
-        # A bright wall piles up too. But its colours differ in level, and they vary together.
-        shared = sum(abs(other / level - 1) < 0.07 for other in levels.values()) > 1
-        spread = colours[piles[c]].std(0) / colours[piles[c]].mean(0).clip(1e-6)
-        alone = np.delete(spread, c).min() > 4 * spread[c] + 0.01
-        if level > (0.5 if shared else 0.7 if alone else 1):
-            found[c] = min(level, 1)
-    return found
-
-
-def _pile(values: np.ndarray) -> np.ndarray | None:
-    """Which values crowd within 1% of a level that few exceed."""
-    least = max(4, len(values) // 2000)
-    if len(values) < 4 * least:
-        return None
-    top = np.partition(values, -least)[-least]
-    bright = values[values >= 0.95 * top]
-    if top < 0.5:
-        return None
-    counts, edges = np.histogram(bright, 12, (0.95 * top, 1.01 * top))
-    level = edges[counts.argmax()] + 0.0025 * top
-    pile = abs(values / level - 1) < 0.01
-    below, above = (abs(values / level - 0.95) < 0.01).sum(), (values > 1.02 * level).sum()
-    return pile if pile.sum() >= max(least, 3 * below, 3 * above) else None

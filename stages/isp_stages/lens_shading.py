@@ -1,7 +1,8 @@
-from isp.camera import ShadingGrid, with_shading
+from isp.camera import with_shading
 from isp.metadata import Domain, Metadata
 from isp.ops import Gain, Op
 from isp.stage import Stage
+from isp.values import ShadingGrid
 
 
 class LensShading(Stage):

@@ -5,12 +5,12 @@ from pydantic import NonNegativeInt
 
 from isp import arrays
 from isp.arrays import Array
-from isp.camera import Variance
 from isp.fields import Lines
 from isp.metadata import Domain, Metadata, Noise
 from isp.ops import Offset, Op, PointOp
 from isp.region import Grid
 from isp.stage import Stage
+from isp.values import Variance
 
 CELL = 128
 

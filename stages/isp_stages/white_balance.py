@@ -3,12 +3,12 @@ from typing import Annotated, Literal, Self
 import numpy as np
 
 from isp.arrays import Floats
-from isp.camera import Gains
 from isp.documents import AnyCase
 from isp.metadata import Domain, Metadata
 from isp.ops import Gain, Op
 from isp.plan import Plan
 from isp.stage import Stage
+from isp.values import Gains
 from isp_stages.statistics import sensor_colours
 
 

@@ -3,8 +3,9 @@ start: runs/base_xtrans.safetensors
 output: runs/base_int8.safetensors
 int8: true
 cfas: [bayer, quad, nona, qxq, xtrans]
-mix: {missing: 0.4}
-steps: 30000
-learning_rate: 7.0e-4
-decay: 0.9
+mix: {missing: 0.5}
+steps: 8000
+learning_rate: 1.5e-4
+decay: 1
+validate_every: 2000
 seed: 2

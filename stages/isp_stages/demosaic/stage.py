@@ -5,7 +5,7 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from isp.arrays import Array
-from isp.camera import Gains, NoiseTerms
+from isp.camera import NoiseTerms
 from isp.cfa import CFA
 from isp.documents import AnyCase
 from isp.errors import UnavailableError
@@ -15,6 +15,7 @@ from isp.plan import Plan
 from isp.region import Grid
 from isp.registry import METHODS
 from isp.stage import Stage
+from isp.values import Gains
 from isp_stages.compander import Compander
 from isp_stages.demosaic.fill import Fill
 from isp_stages.demosaic.job import Denoising, Job

@@ -46,7 +46,8 @@ def evaluate(
 ) -> None:
     """Score demosaic methods, and CFA identification, on folders of pictures."""
     from isp.cfa import BLOCKS, CFA
-    from isp.cli.batch import Batch, Item
+    from isp.cli.batch import Batch
+    from isp.cli.item import Item
     from isp_tuning.evaluate.protocols import checked_method
     from isp_tuning.evaluate.scoring import Scoring, confusion
     from isp_tuning.picture_files import find_pictures

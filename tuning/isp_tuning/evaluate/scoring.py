@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from isp.cfa import CFA
-from isp.cli.batch import Item
+from isp.cli.item import Item
 from isp.io.atomic import write_whole
 from isp_tuning import metrics
 from isp_tuning.evaluate.identification import answers

@@ -58,7 +58,8 @@ def synth(
 ) -> None:
     """Make raws, with their ground truth, from ordinary pictures."""
     given = dict(locals())
-    from isp.cli.batch import Batch, Item
+    from isp.cli.batch import Batch
+    from isp.cli.item import Item
     from isp.documents import Document
     from isp_tuning.picture_files import find_pictures
     from isp_tuning.synth.effects import Effects

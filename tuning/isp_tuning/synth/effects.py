@@ -3,13 +3,14 @@
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field
 
 from isp.camera import Camera
 from isp.cfa import CFA
 from isp.documents import Settings
+from isp.values import Variance
 
-Share = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(ge=0, le=0.9999)]
 SHADING_NODES = 17
 
 
@@ -22,9 +23,9 @@ class Effects(Settings):
     """The deviation of the photosites' gains."""
     crosstalk: Share = 0
     noise: bool = True
-    shot: NonNegativeFloat | None = None
+    shot: Variance | None = None
     """Default, like `read`: the camera's."""
-    read: NonNegativeFloat | None = None
+    read: Variance | None = None
     row_noise: Share = 0
     defects: Share = 0
     """The share of the samples that is stuck."""

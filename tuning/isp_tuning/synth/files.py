@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 
 import isp
-from isp.cli.batch import Item
+from isp.cli.item import Item
 from isp.documents import FORMAT_VERSION, dump
 from isp.errors import OutputError
 from isp.io.atomic import write_whole

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from isp.cfa import CFA
 from isp_stages.demosaic.unified.architecture import encoder_name
+from isp_stages.demosaic.unified.encoder import Encoder
 from isp_stages.demosaic.unified.model import Model
-from isp_stages.demosaic.unified.network import Encoder
 from isp_stages.demosaic.unified.weights import DIMENSIONS
 from isp_tuning.train import integer_graph
 

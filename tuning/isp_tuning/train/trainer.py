@@ -21,11 +21,11 @@ from isp_stages.demosaic.unified.architecture import encoder_name, standard
 from isp_stages.demosaic.unified.model import Model
 from isp_tuning.random_camera import draw_camera
 from isp_tuning.standard_camera import NOISY, noise_terms
-from isp_tuning.train import losses, pictures
+from isp_tuning.train import first_steps, losses, pictures
 from isp_tuning.train.examples import Conditions, Examples, draw_missing
 from isp_tuning.train.recipe import Recipe
 
-WARM_UP_STEPS = 200
+WARM_UP_STEPS, MEASURING_STEPS = 200, 30
 CHECKPOINT_SECONDS = 120
 VALIDATION_SIZE = 192
 # Convolutions pad with zeros, which leaves the outermost pixels of a crop unlike any in use.
@@ -64,6 +64,8 @@ class Trainer:
         tiles, held_out = pictures.load(recipe.pictures, recipe.held_out)
         self.crops = pictures.Crops(tiles, recipe.mix, device)
         self.held_out = torch.from_numpy(held_out[:64]).to(device)
+        if self.model.int8 and not (recipe.start and weights.load(recipe.start).header.int8):
+            first_steps.measure(self.model, self._exercise)
         self.bfloat16 = _has_bfloat16(device)
         self.step, self.seconds = 0, 0.0
         self.checkpoint = recipe.output.with_suffix(".checkpoint")
@@ -140,11 +142,11 @@ class Trainer:
         cfas = [encoder_name(cfa) for cfa in self.cfas]
         return self.recipe.model_dump(mode="json", include=fixed) | {"cfas": cfas}
 
-    def _learn(self, progress: float) -> None:
+    def _examples(self, step: int, rank: int) -> tuple[CFA, list[Examples]]:
         recipe = self.recipe
         # Seeded by the step, so that a resumed run draws what an unbroken one would.
-        rng = np.random.default_rng([recipe.seed, self.step, self.rank])
-        cfa = self.cfas[self.step % len(self.cfas)]
+        rng = np.random.default_rng([recipe.seed, step, rank])
+        cfa = self.cfas[step % len(self.cfas)]
         rim = self.model.shape.rim(cfa)
         crops = self.crops.draw(rng, recipe.batch, recipe.crop + 2 * rim)
         plain = int(recipe.batch * recipe.mix.srgb + rng.random())
@@ -154,8 +156,17 @@ class Trainer:
                 how = Conditions.draw(rng, recipe.mix, cfa, self.camera) if raw else Conditions()
                 missing = draw_missing(rng, recipe.mix, cfa, rim, part.shape[1], self.camera)
                 groups.append(Examples(part, cfa, rim, replace(how, missing=missing)))
+        return cfa, groups
+
+    def _exercise(self, network: nn.Module) -> None:
+        for cfa, groups in (self._examples(step, 0) for step in range(MEASURING_STEPS)):
+            for group in groups:
+                network(group.signal, group.doubt, encoder_name(cfa))
+
+    def _learn(self, progress: float) -> None:
+        recipe, answers = self.recipe, self._answer(*self._examples(self.step, self.rank))
         self.network.zero_grad()
-        torch.autograd.backward(losses.BY_NAME[recipe.loss](*self._answer(cfa, groups)).mean())
+        torch.autograd.backward(losses.BY_NAME[recipe.loss](*answers).mean())
         learning = [p for p in self.network.parameters() if p.grad is not None]
         if self.processes > 1:
             for gradient in (p.grad for p in learning if p.grad is not None):

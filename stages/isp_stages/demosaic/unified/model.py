@@ -8,7 +8,8 @@ from torch import Tensor
 from isp.cfa import CFA
 from isp.errors import InputError, SettingsError
 from isp_stages.demosaic.unified.architecture import Architecture, encoder_name
-from isp_stages.demosaic.unified.network import Compact, Conv
+from isp_stages.demosaic.unified.layers import Conv
+from isp_stages.demosaic.unified.network import Compact
 from isp_stages.demosaic.unified.paper import Paper
 from isp_stages.demosaic.unified.rounding import Rounding
 from isp_stages.demosaic.unified.weights import Weights

@@ -3,7 +3,6 @@
 Each step is learned, as in Esser et al. 2020.
 """
 
-from math import log
 from typing import Any
 
 import torch
@@ -14,15 +13,15 @@ MOST_WEIGHT = 63
 
 
 class Rounding(nn.Module):
-    """Features as 256 levels, which at first reach `limit`."""
+    """Features as 256 levels."""
 
     rounds = True
     """False keeps only the saturation at both ends, on which a trained network relies."""
 
-    def __init__(self, limit: float, signed: bool = True) -> None:
+    def __init__(self, signed: bool) -> None:
         super().__init__()
         self.zero = 128 if signed else 0
-        self.log_step = nn.Parameter(torch.tensor([log(limit / (256 - self.zero))]))
+        self.log_step = nn.Parameter(torch.zeros(1))
 
     def forward(self, x: Tensor) -> Tensor:
         step = self.log_step.exp()[0]
@@ -33,8 +32,8 @@ class Rounding(nn.Module):
         return _rounded((x / step).clamp(-self.zero, 255 - self.zero)) * step
 
 
-def rounding(int8: bool, limit: float, signed: bool = True) -> nn.Module:
-    return Rounding(limit, signed) if int8 else nn.Identity()
+def rounding(int8: bool, signed: bool = True) -> nn.Module:
+    return Rounding(signed) if int8 else nn.Identity()
 
 
 def rounded_kernel(kernel: Tensor) -> Tensor:

@@ -1,0 +1,74 @@
+"""The other commands on Quad, as a process and as a call in a warm one."""
+
+import io
+from collections.abc import Iterator
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import isp
+from benchmarks.frames import Frames, patchwork, shape_of
+from benchmarks.timing import Command, seconds
+from isp.cli.main import main
+from isp.executor import Executor
+from isp.ops.geometry import Scale
+from isp_tuning.calibrate import chart
+from isp_tuning.standard_camera import standard_camera
+from isp_tuning.synth.effects import Effects
+from isp_tuning.synth.synthesis import Synthesis
+
+COMMANDS = [
+    "--help",
+    "stages",
+    "info photo.dng",
+    "synth full photo.png -o raws",
+    "compare photo.png -o report",
+    "compare photo.dng -o report",
+    "eval photo.png --cfa quad --method base",
+    "calibrate black dark.dng --camera camera.yaml",
+    "calibrate shading flat.dng --camera camera.yaml",
+    "calibrate colour chart.dng --camera camera.yaml",
+    "calibrate noise dark.dng flat.dng chart.dng --camera camera.yaml",
+    "run full chart.dng --camera camera.yaml",
+]
+
+
+def table(frames: Frames) -> Iterator[list[str]]:
+    yield ["`isp`", *(f"{size:g} MP, process / warm, s" for size in frames.sizes), "peak MB"]
+    folders = [_prepared(frames, size) for size in frames.sizes]
+    for line in COMMANDS:
+        row = [f"`{line.partition(' -')[0]}`"]
+        for folder in folders:
+            words = [
+                str(folder / w) if "." in w or w in ("raws", "report") else w for w in line.split()
+            ]
+            command = Command("isp", *words)
+            row.append(f"{seconds(command):.2f} / {seconds(partial(_call, words)):.2f}")
+        yield [*row, f"{command.peak:.0f}"]
+
+
+def _call(words: list[str]) -> None:
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        try:
+            main(words)
+        except SystemExit as end:
+            assert not end.code, words
+
+
+def _prepared(frames: Frames, megapixels: float) -> Path:
+    folder, shape = frames.folder / f"commands{megapixels:g}", shape_of(megapixels)
+    isp.write(isp.Frame.from_rgb(patchwork(shape)), folder / "photo.png")
+    isp.write(isp.read(frames.raw("quad", megapixels)), folder / "photo.dng")
+    board = np.full((420, 560, 3), 0.01, np.float32)
+    for (y, x), colour in zip(np.ndindex(4, 6), chart.reference().reshape(-1, 3)):
+        board[77 + 70 * y :, 77 + 70 * x :][:56, :56] = 0.7 * colour
+    board = Executor(board, [Scale(board.shape[:2], shape)]).render()
+    sensor = Synthesis(
+        isp.Pipeline.load("linear"), "quad", standard_camera(2e-4), Effects(shading=0.7), 12
+    )
+    for name, scene in {"dark": 0 * board, "flat": 0 * board + 0.7, "chart": board}.items():
+        raw = sensor(isp.Frame.from_rgb(scene, isp.Domain.WORKING_RGB)).raw
+        isp.write(isp.Frame(raw.pixels, raw.meta.but(shading=())), folder / f"{name}.dng")
+    return folder

@@ -1,0 +1,67 @@
+"""Each stage alone, from a whole frame to a whole frame, with work to do."""
+
+import struct
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+import isp
+from benchmarks.frames import Frames
+from benchmarks.timing import BY_CFA, joined, seconds
+from isp.cfa import BLOCKS
+from isp.io.dng.opcode_ops import BUILDERS, Canvas
+from isp.metadata import Correction
+from isp.profile import Look
+from isp.region import Region
+from isp.registry import STAGES
+
+PARAMETERS = {
+    "crop": {"box": [8, 8, 50, 50]},
+    "crosstalk": {"share": 0.1},
+    "denoise": {"noise": {"shot": 1e-3, "read": 1e-6}},
+    "exposure": {"auto": True, "stops": 0.5},
+    "lens_shading": {"gains": np.full((17, 17, 3), 1.1).tolist()},
+    "orient": {"orientation": 6},
+    "resize": {"scale": 0.5},
+}
+EXPOSURES = {1: [[1]], 2: [[4, 1], [1, 4]], 3: [[4, 2, 1]], 4: [[4, 1], [1, 4]]}
+WAY = [
+    "black_level",
+    "white_balance",
+    {"demosaic": {"method": "lmmse", "denoise": 0}},
+    "ccm",
+    "gamma",
+]
+# Distortion and colour fringes.
+WARP = struct.pack(
+    ">I20d", 3, *(v for k in (0.998, 1, 1.002) for v in (k, -0.03, 0, 0, 0, 0)), 0.5, 0.5
+)
+LOOK = Look(
+    np.tile([2.0, 1.05, 1], (8, 36, 8, 1)), tone_curve=np.array([[0, 0], [0.3, 0.4], [1, 1]])
+)
+
+
+def table(frames: Frames) -> Iterator[list[str]]:
+    yield [f"ms/MP, {BY_CFA} on mosaics", *(f"{size:g} MP" for size in frames.sizes)]
+    for name in STAGES.names():
+        mosaics = STAGES.load(name).takes[-1] in (isp.Domain.CODES, isp.Domain.MOSAIC)
+        cfas = list(BLOCKS) if mosaics else ["quad"]
+        yield [
+            name,
+            *(joined((_time(frames, name, cfa, size) for cfa in cfas), 1) for size in frames.sizes),
+        ]
+
+
+def _time(frames: Frames, name: str, cfa: str, megapixels: float) -> float:
+    given = (
+        {"exposures": EXPOSURES[BLOCKS[cfa]]} if name == "hdr_merge" else PARAMETERS.get(name, {})
+    )
+    stage, frame = isp.Stage.named(name, **given), isp.read(frames.raw(cfa, megapixels))
+    warp = BUILDERS["WarpRectilinear"](WARP, Canvas(Region.whole(frame.meta.shape), 3))
+    meta = frame.meta.but(look=LOOK, corrections=(Correction(lambda _: warp, b""),))
+    frame = isp.Frame(frame.pixels, meta)
+    for step in WAY:
+        if frame.meta.domain is not stage.takes[-1 if name == "exposure" else 0]:
+            frame = isp.Pipeline([step]).run(frame)
+    return 1e3 * seconds(partial(stage, frame)) / megapixels

@@ -1,0 +1,61 @@
+"""The kinds of value that camera files and stages share, each with its checks."""
+
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from pydantic import AfterValidator, Field
+
+from isp.frame import MAX_PIXELS
+
+LARGEST_TILE = 256
+
+
+def _rectangular(rows: Any) -> Any:
+    try:
+        if np.array(rows, float).size:
+            return rows
+    except ValueError:
+        pass
+    raise ValueError("the rows must be equally long, and not empty")
+
+
+def _invertible(rows: Any) -> Any:
+    if np.linalg.cond(rows) > 1e6:
+        raise ValueError("the matrix is singular")
+    return rows
+
+
+def _rising(points: Any) -> Any:
+    if len(points) < 2 or (np.diff(points, axis=0) <= [1e-9, -1e-9]).any():
+        raise ValueError("give two points or more, each further on than the last and no lower")
+    return points
+
+
+def _small(rows: Any) -> Any:
+    if max(np.shape(rows)) > LARGEST_TILE:
+        raise ValueError(f"a tile has at most {LARGEST_TILE} rows and columns")
+    return rows
+
+
+# Bounds far beyond any camera, within which float32 cannot overflow.
+Factor: TypeAlias = Annotated[float, Field(ge=1e-4, le=1e4)]
+Signed: TypeAlias = Annotated[float, Field(ge=-1e4, le=1e4)]
+Variance: TypeAlias = Annotated[float, Field(ge=0, le=1e4)]
+Code: TypeAlias = Annotated[float, Field(ge=-(2**32), le=2**32)]
+White: TypeAlias = Annotated[float, Field(ge=1e-9, le=2**32)]
+SensorGain: TypeAlias = Annotated[float, Field(ge=1e-4, le=1e6)]
+Position: TypeAlias = Annotated[int, Field(ge=0, le=MAX_PIXELS)]
+
+Gains: TypeAlias = tuple[Factor, Factor, Factor]
+Row: TypeAlias = tuple[Signed, Signed, Signed]
+ColourMatrix: TypeAlias = Annotated[tuple[Row, Row, Row], AfterValidator(_invertible)]
+GainTile: TypeAlias = Annotated[
+    list[list[Factor]], AfterValidator(_rectangular), AfterValidator(_small)
+]
+BlockGainValues: TypeAlias = (
+    GainTile | Annotated[list[list[GainTile]], AfterValidator(_rectangular)]
+)
+ShadingGrid: TypeAlias = Annotated[list[list[Gains]], AfterValidator(_rectangular)]
+Black: TypeAlias = Code | list[Code] | Annotated[list[list[Code]], AfterValidator(_rectangular)]
+Place: TypeAlias = tuple[Position, Position]
+CurvePoints: TypeAlias = Annotated[list[tuple[Signed, Signed]], AfterValidator(_rising)]

@@ -1,0 +1,41 @@
+"""What the parts of the network are made of."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from isp_stages.demosaic.unified.rounding import rounded_kernel
+
+# Detail and noise are about this much smaller than the signal.
+DETAIL = 8
+COLOURS, INPUTS = 12, 16
+
+
+def layout() -> torch.memory_format:
+    """Channels last is faster in torch, but would export as needless transposes."""
+    return torch.contiguous_format if torch.onnx.is_in_onnx_export() else torch.channels_last
+
+
+class Conv(nn.Module):
+    """A convolution whose weight is kept as a matrix, the form that the Muon optimiser takes."""
+
+    def __init__(
+        self, inputs: int, outputs: int, side: int, scale: float = 1, int8: bool = False
+    ) -> None:
+        super().__init__()
+        self.side, self.int8 = side, int8
+        fan = side * side * inputs
+        self.weight = nn.Parameter(torch.randn(outputs, fan) * scale / (3 * fan) ** 0.5)
+
+    @property
+    def kernel(self) -> Tensor:
+        return self.weight.view(len(self.weight), self.side, self.side, -1).permute(0, 3, 1, 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.with_kernel(x, self.kernel)
+
+    def with_kernel(self, x: Tensor, kernel: Tensor) -> Tensor:
+        kernel = rounded_kernel(kernel) if self.int8 else kernel
+        if self.side == 2:
+            return functional.conv2d(x, kernel, stride=2)
+        return functional.conv2d(x, kernel, padding=self.side // 2)

@@ -1,0 +1,37 @@
+"""Each primitive gives the same in NumPy and in torch."""
+
+import numpy as np
+import pytest
+import torch
+
+from isp import arrays
+
+RGB = np.random.default_rng(0).uniform(0.01, 1.2, (18, 22, 3)).astype(np.float32)
+PLACES, INSIDE = np.array([0, 5, 77]), np.s_[3:-3, 3:-3]
+PRIMITIVES = {
+    "weighted": lambda x: arrays.weighted(x, 2, x * x, -0.5, 0.1),
+    "power": lambda x: arrays.power(x, 1 / 2.4),
+    "quantise": lambda x: arrays.quantise(x - 0.1, 255, 8),
+    "gather": lambda x: arrays.gather(x, PLACES[:2], np.arange(22)[::-1]),
+    "turn": lambda x: arrays.turn(x, True, True, False),
+    "channels": lambda x: arrays.merge(arrays.channels(x)[::-1]),
+    "spread": lambda x: arrays.spread(arrays.across_channels("maximum", x)),
+    "mix": lambda x: arrays.mix(x, np.arange(6).reshape(2, 3)),
+    "correlate": lambda x: arrays.correlate(x, [[1, 2, 4]])[INSIDE],
+    "blur": lambda x: arrays.blur(arrays.blur(x, [1, 0, 2, 0, 1]), [1, 2, 1])[INSIDE],
+    "greatest_around": lambda x: arrays.greatest_around(x, 2),
+    "windows": lambda x: arrays.from_cells(arrays.windows(x[..., :1], 6, 4), 3),
+    "hsv": lambda x: arrays.merge(arrays.hsv_from_rgb(x)) / arrays.like([360, 1, 1], x),
+    "rgb": lambda x: arrays.rgb_from_hsv(*arrays.hsv_from_rgb(x)),
+    "remap": lambda x: arrays.remap(x, x[..., 0] * 15, x[..., 1] * 20, cubic=True),
+    "look_up": lambda x: arrays.look_up([0, 3, 4], 2 * x),
+    "median": lambda x: arrays.median(x[..., 0]),
+    "pick": lambda x: arrays.replaced(x, at := arrays.indices_like(PLACES, x), -arrays.pick(x, at)),
+}
+
+
+@pytest.mark.parametrize("name", PRIMITIVES)
+def test_parity(name):
+    ours, theirs = PRIMITIVES[name](RGB), PRIMITIVES[name](torch.tensor(RGB)).numpy()
+    assert ours.dtype == theirs.dtype
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
