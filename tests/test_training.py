@@ -13,10 +13,12 @@ from skimage import data, metrics
 
 import isp
 import rawfiles as rf
+from conftest import ROOT
 from isp_stages.demosaic.unified import runtime, weights
 from isp_stages.demosaic.unified.architecture import Architecture
 from isp_stages.demosaic.unified.model import Model
-from isp_tuning.train import cost, losses, pictures
+from isp_tuning import ssim
+from isp_tuning.train import cost, pictures
 from isp_tuning.train.examples import Conditions, Examples
 from isp_tuning.train.recipe import SHIPPED, Recipe
 from isp_tuning.train.saving import save_weights
@@ -161,7 +163,7 @@ def test_the_published_architecture_trains_and_runs(settings):
 
 def test_ssim_agrees_with_scikit_image():
     noisy = PHOTO + np.random.default_rng(0).normal(0, 0.05, PHOTO.shape).astype(np.float32)
-    brightness, structure = losses._ssim_terms(torch.tensor(PHOTO)[None], torch.tensor(noisy)[None])
+    brightness, structure = ssim.terms(torch.tensor(PHOTO)[None], torch.tensor(noisy)[None])
     options = {
         "gaussian_weights": True,
         "use_sample_covariance": False,
@@ -192,25 +194,46 @@ def example_and_answer(name="base"):
     return example, torch.pixel_shuffle(packed, 2).numpy()
 
 
-@pytest.mark.parametrize("name", weights.SHIPPED)
-def test_the_runtime_gives_what_torch_gives(name):
+# In 8 bits, one value that rounds the other way draws the rounding errors around it anew.
+@pytest.mark.parametrize(("name", "least"), [("base", 53), ("large", 100)])
+def test_the_runtime_gives_what_torch_gives(name, least):
     example, expected = example_and_answer(name)
     planes = (tensor[0, 0, ..., None].numpy() for tensor in (example.signal, example.doubt))
     result = runtime.run(weights.load(name), "quad", *planes)
-    np.testing.assert_allclose(result.transpose(2, 0, 1), expected[0], atol=1e-4)
+    assert rf.psnr(result.transpose(2, 0, 1), expected[0]) > least
 
 
-@pytest.mark.parametrize(("precision", "least"), [("fp32", 90), ("int8", 42)])
-def test_export(cli, tmp_path, precision, least):
+@pytest.mark.parametrize(
+    ("name", "precision", "least", "extra"),
+    [
+        ("base", "fp32", 53, {"Clip"}),
+        ("base", "int8", 53, {"QuantizeLinear", "DequantizeLinear", "Slice"}),
+        ("large", "fp32", 90, set()),
+        ("large", "int8", 42, {"QuantizeLinear", "DequantizeLinear"}),
+    ],
+)
+def test_export(cli, tmp_path, name, precision, least, extra):
     path = tmp_path / "model.onnx"
     assert (
-        cli("export", "-o", path, "--cfa", "quad", "--tile", 96, "--precision", precision)[0] == 0
+        cli("export", "-o", path, "--model", name, "--tile", 96, "--precision", precision)[0] == 0
     )
     plain = {"Add", "Concat", "Conv", "DepthToSpace", "Mul", "Relu", "Resize", "Tile"}
-    used = {node.op_type for node in onnx.load(path).graph.node}
-    assert used - plain == (
-        {"QuantizeLinear", "DequantizeLinear"} if precision == "int8" else set()
-    )
-    example, expected = example_and_answer()
+    assert {node.op_type for node in onnx.load(path).graph.node} - plain == extra
+    example, expected = example_and_answer(name)
     feeds = {"signal": example.signal.numpy(), "doubt": example.doubt.numpy()}
     assert rf.psnr(onnxruntime.InferenceSession(path).run(None, feeds)[0], expected) > least
+
+
+def test_a_float_model_goes_on_in_8_bits(settings):
+    start = str(ROOT / "tests/frozen/weights_1.safetensors")
+    trainer = Trainer(
+        Recipe(**settings | {"start": start, "int8": True, "learning_rate": 1e-5}), CPU
+    )
+    list(trainer.run())
+    save_weights(trainer.model, trainer.recipe.output)
+    assert b"QLinearConv" in weights.load(settings["output"]).graphs["quad"]
+    results = (
+        isp.demosaic(rf.mosaic(PHOTO, QUAD), QUAD, model=model, encoding="srgb")
+        for model in (start, settings["output"])
+    )
+    assert rf.psnr(*results) > 50

@@ -1,6 +1,7 @@
 """Measures of a developed picture. Each takes 8-bit sRGB."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,15 +9,18 @@ from typing import Any
 
 import cv2
 import numpy as np
-from skimage import color, metrics
+from skimage import color
 
 from isp.arrays import Floats
 from isp.cfa import CFA
+from isp.devices import cores, own_threads
 from isp.errors import InputError
 from isp.region import Region
+from isp_tuning.ssim import REACH as SSIM_REACH
+from isp_tuning.ssim import terms as ssim_terms
 
 BORDER = 10
-SMALLEST = 48
+SMALLEST, TILE = 48, 256
 
 
 def large_enough(path: Path, picture: Floats) -> Floats:
@@ -32,29 +36,46 @@ def inside(picture: np.ndarray) -> np.ndarray:
 
 def psnr(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:
     """Over all three colours, and at most 100 dB."""
-    error = np.mean(np.square(inside(result).astype(float) - inside(truth))) / peak**2
-    return float(-10 * np.log10(max(error, 1e-10)))
+    (error,) = _means(lambda a, b: [np.square(a.astype(float) - b)], result, truth)
+    return float(-10 * np.log10(max(error / peak**2, 1e-10)))
 
 
 def ssim(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:
     """As Wang et al. 2004 define it, averaged over the colours."""
-    pair = (inside(picture).astype(np.float32) for picture in (result, truth))
-    similarity: Any = metrics.structural_similarity
-    options = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
-    return float(similarity(*pair, data_range=peak, **options))
+
+    def similarity(*pair: np.ndarray) -> list[np.ndarray]:
+        return [np.multiply(*ssim_terms(*((part / peak).astype(np.float32) for part in pair)))]
+
+    return _means(similarity, result, truth, SSIM_REACH)[0]
 
 
 def against_truth(result: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     """`false_colour` is the mean error in a* and b*."""
-    ours, true = _lab(inside(result)), _lab(inside(truth))
-    difference: Any = color.deltaE_ciede2000
-    scores = {
-        "psnr": psnr(result, truth),
-        "ssim": ssim(result, truth),
-        "ciede2000": float(difference(true, ours).mean()),
-        "false_colour": float(np.linalg.norm((ours - true)[..., 1:], axis=2).mean()),
-    }
+    scores = {"psnr": psnr(result, truth), "ssim": ssim(result, truth)}
+    scores |= zip(("ciede2000", "false_colour"), _means(_colour_errors, result, truth))
     return scores | ({"lpips": distance(result, truth)} if (distance := _lpips()) else {})
+
+
+def _colour_errors(result: np.ndarray, truth: np.ndarray) -> list[np.ndarray]:
+    ours, true = _lab(result), _lab(truth)
+    difference: Any = color.deltaE_ciede2000
+    return [difference(true, ours), np.hypot(*(ours[..., i] - true[..., i] for i in (1, 2)))]
+
+
+def _means(
+    maps: Callable[..., list[np.ndarray]], result: np.ndarray, truth: np.ndarray, reach: int = 0
+) -> list[float]:
+    """Of maps that lose `reach` on each side. Tile by tile, for the cache and for the cores."""
+    result, truth = inside(result), inside(truth)
+    tiles = list(Region.whole(result.shape[:2]).grown(-reach).tiles((TILE, TILE)))
+
+    def measure(tile: Region) -> list[float]:
+        parts = (tile.grown(reach).cut(picture) for picture in (result, truth))
+        return [values.mean(dtype=float) for values in maps(*parts)]
+
+    with own_threads(), ThreadPoolExecutor(cores()) as pool:
+        areas = [np.prod(tile.shape) for tile in tiles]
+        return list(np.average(list(pool.map(measure, tiles)), 0, areas).tolist())
 
 
 def without_truth(result: np.ndarray, cfa: CFA) -> dict[str, float]:

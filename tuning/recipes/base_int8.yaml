@@ -4,8 +4,8 @@ output: runs/base_int8.safetensors
 int8: true
 cfas: [bayer, quad, nona, qxq, xtrans]
 mix: {missing: 0.5}
-steps: 8000
-learning_rate: 1.5e-4
+steps: 6000
+learning_rate: 1.2e-4
 decay: 1
 validate_every: 2000
 seed: 2

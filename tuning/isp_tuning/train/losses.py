@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from isp import arrays
+from isp_tuning import ssim
 
 SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001)
 MS_SSIM_SHARE = 0.84
@@ -20,25 +20,13 @@ def l1_ms_ssim(shown: Tensor, truth: Tensor) -> Tensor:
     l1 = (shown - truth).abs().mean((1, 2, 3))
     similarity = torch.ones_like(l1)
     for scale, weight in enumerate(SCALE_WEIGHTS, 1):
-        brightness, structure = _ssim_terms(shown, truth)
+        brightness, structure = ssim.terms(shown, truth)
         term = structure * brightness if scale == len(SCALE_WEIGHTS) else structure
         similarity = similarity * term.mean((1, 2, 3)).clamp(1e-6) ** (weight / sum(SCALE_WEIGHTS))
         shown, truth = (
             functional.avg_pool2d(x.movedim(3, 1), 2).movedim(1, 3) for x in (shown, truth)
         )
     return (1 - MS_SSIM_SHARE) * l1 + MS_SSIM_SHARE * (1 - similarity)
-
-
-def _ssim_terms(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    taps = arrays.gaussian(1.5, 3)
-    rim = min(5, (a.shape[1] - 1) // 2)
-    inside = slice(rim, a.shape[1] - rim)
-    mean_a, mean_b, squares, product = (
-        arrays.blur(x, taps)[:, inside, inside] for x in (a, b, a * a + b * b, a * b)
-    )
-    means = mean_a * mean_a + mean_b * mean_b
-    brightness = (2 * mean_a * mean_b + 0.01**2) / (means + 0.01**2)
-    return brightness, (2 * (product - mean_a * mean_b) + 0.03**2) / (squares - means + 0.03**2)
 
 
 BY_NAME = {"log-mse": log_mse, "l1-ms-ssim": l1_ms_ssim}

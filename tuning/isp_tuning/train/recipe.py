@@ -41,7 +41,7 @@ class Recipe(Settings):
     int8: bool | None = None
     """Whether the core computes in 8 bits, which is twice as fast. Default: as `start` does."""
     cfas: list[CFASpec] = []
-    """Default: the camera file's, else Bayer, Quad, Nona and QxQ."""
+    """They take turns, and may repeat. Default: the camera file's, else the four blocks."""
     train: Literal["all", "encoders"] = "all"
     """`encoders` freezes what the CFAs share, so that the others' results stay as they are."""
     camera: Path | None = None

@@ -47,7 +47,8 @@ class Trainer:
         self.rank, self.processes = int(os.getenv("RANK", "0")), int(os.getenv("WORLD_SIZE", "1"))
         self.camera = Camera.of(recipe.camera)
         specs = recipe.cfas or ([self.camera.cfa] if self.camera.cfa else list(BLOCKS))
-        self.cfas = [standard(CFA.parse(spec)) for spec in specs]
+        self.turns = [standard(CFA.parse(spec)) for spec in specs]
+        self.cfas = list(dict.fromkeys(self.turns))
         torch.manual_seed(recipe.seed)
         self.model = (
             Model.of(weights.load(recipe.start), recipe.int8)
@@ -139,14 +140,14 @@ class Trainer:
     def _identity(self) -> dict[str, Any]:
         """What a resumed run may not change."""
         fixed = {"start", "architecture", "int8", "train", "optimiser", "held_out", "seed"}
-        cfas = [encoder_name(cfa) for cfa in self.cfas]
+        cfas = [encoder_name(cfa) for cfa in self.turns]
         return self.recipe.model_dump(mode="json", include=fixed) | {"cfas": cfas}
 
     def _examples(self, step: int, rank: int) -> tuple[CFA, list[Examples]]:
         recipe = self.recipe
         # Seeded by the step, so that a resumed run draws what an unbroken one would.
         rng = np.random.default_rng([recipe.seed, step, rank])
-        cfa = self.cfas[step % len(self.cfas)]
+        cfa = self.turns[step % len(self.turns)]
         rim = self.model.shape.rim(cfa)
         crops = self.crops.draw(rng, recipe.batch, recipe.crop + 2 * rim)
         plain = int(recipe.batch * recipe.mix.srgb + rng.random())

@@ -31,6 +31,10 @@ class Model:
         for spec in header.cfas:
             model.add_encoder(CFA.parse(spec))
         tensors = {name: torch.from_numpy(value) for name, value in stored.tensors.items()}
+        # Filters are solved, not learned, so a stored one stands whatever size this isp would give.
+        for name in dict(model.network.named_buffers()).keys() & tensors.keys():
+            owner, _, part = name.rpartition(".")
+            setattr(model.network.get_submodule(owner), part, tensors[name].clone())
         try:
             model.network.load_state_dict(tensors, strict=model.int8 == header.int8)
         except RuntimeError as error:

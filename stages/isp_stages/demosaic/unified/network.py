@@ -57,21 +57,30 @@ class Context(nn.Module):
         super().__init__()
         self.read = Conv(INPUTS, shape.context, 1)
         self.bias = nn.Parameter(torch.zeros(shape.context))
-        self.gain_in = Conv(shape.context, shape.widths[0], 1, 0.1)
+        self.gain_in = Conv(shape.context, shape.widths[0], 1, 0.1, int8)
         self.gain_out = Conv(shape.context, shape.widths[0], 1, 0.1, int8)
         self.round_read = rounding(int8, signed=False)
-        self.round_own, self.round_sum = rounding(int8), rounding(int8)
 
     def forward(self, x: Tensor) -> Tensor:
         colours, doubt = self.read.kernel[:, :COLOURS], self.read.kernel[:, COLOURS:]
         # Differences between the colours are small beside their mean.
         colours = 4 * colours - 3 * colours.mean(1, keepdim=True)
-        return functional.conv2d(x, torch.cat([colours, 2 * DETAIL * doubt], 1), self.bias).relu_()
+        read = functional.conv2d(x, torch.cat([colours, 2 * DETAIL * doubt], 1), self.bias)
+        return torch.as_tensor(self.round_read(read.relu_()))
 
-    def out(self, context: Tensor, by_position: Tensor) -> Tensor:
-        """The gains before the decoder."""
-        own = self.round_own(self.gain_out(self.round_read(context)))
-        return torch.as_tensor(self.round_sum(own + self.round_sum(by_position)))
+
+class Scaling(nn.Module):
+    """Multiplies features by the sum of their gains by context and by position."""
+
+    def __init__(self, int8: bool) -> None:
+        super().__init__()
+        self.round_context, self.round_gains, self.round_product = (
+            rounding(int8) for _ in range(3)
+        )
+
+    def forward(self, features: Tensor, by_context: Tensor, by_position: Tensor) -> Tensor:
+        gains = self.round_gains(self.round_context(by_context) + self.round_gains(by_position))
+        return torch.as_tensor(self.round_product(features * gains))
 
 
 class Compact(nn.Module):
@@ -85,8 +94,8 @@ class Compact(nn.Module):
         self.shape, self.encoders = shape, nn.ModuleDict()
         self.context, self.core = Context(shape, int8), Level(shape, int8)
         self.decoder = Conv(shape.widths[0], COLOURS, 3, 0.1, int8)
-        self.round_in, self.round_out = rounding(int8), rounding(int8)
-        self.round_correction = rounding(int8)
+        self.scale_in, self.scale_out = Scaling(int8), Scaling(int8)
+        self.round_detail, self.round_correction = rounding(int8), rounding(int8)
 
     def new_encoder(self, cfa: CFA) -> nn.Module:
         return Encoder(self.shape, cfa, self.decoder.int8)
@@ -109,10 +118,11 @@ class Compact(nn.Module):
         context = self.context(x)
         gain_in = own.repeated(own.gain_in.to(context.dtype), estimate)
         gain_out = own.repeated(own.gain_out.to(context.dtype), estimate)
-        features = detail.to(context.dtype) * (self.context.gain_in(context) + gain_in)
-        features = self.core(self.round_in(features)) * self.context.out(context, gain_out)
+        features = self.round_detail(detail).to(context.dtype)
+        features = self.core(self.scale_in(features, self.context.gain_in(context), gain_in))
+        features = self.scale_out(features, self.context.gain_out(context), gain_out)
         kernel = self.decoder.kernel / DETAIL
         if self.decoder.int8:  # the runtime's fast integer convolution takes channels by the 16
             kernel = functional.pad(kernel, (0, 0) * 3 + (0, -COLOURS % 16))
-        correction = self.decoder.with_kernel(self.round_out(features), kernel)
+        correction = self.decoder.with_kernel(features, kernel)
         return torch.as_tensor(estimate + self.round_correction(correction)[:, :COLOURS])
