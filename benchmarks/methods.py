@@ -21,7 +21,7 @@ from isp_tuning.evaluate.protocols import method_settings
 
 Method = Callable[[Floats, str], Floats]
 Point = tuple[str, str, float, float]
-OURS = ("bilinear", "lmmse", "directional", "remosaic", "base", "large")
+OURS = ("bilinear", "lmmse", "directional", "remosaic", "base, int8", "base", "large")
 # It holds 64 channels at full resolution, so it gets the frame in bands.
 DEMOSAICNET_ROWS, DEMOSAICNET_RIM = 256, 32
 
@@ -35,9 +35,7 @@ def table(frames: Frames) -> Iterator[list[str]]:
         f"{large:g} MP, ms/MP",
         f"in `isp run fast`, {large:g} MP, s",
     ]
-    methods = {
-        name: partial(isp.demosaic, encoding="srgb", **method_settings(name)) for name in OURS
-    }
+    methods = {name: partial(isp.demosaic, encoding="srgb", **_settings(name)) for name in OURS}
     for name, method in (methods | _peers()).items():
         cfas = list(BLOCKS) if name in OURS else ["bayer"]
         scores = [float(np.mean([_psnr(method, t, cfa) for t in truths])) for cfa in cfas]
@@ -47,6 +45,11 @@ def table(frames: Frames) -> Iterator[list[str]]:
         yield [name, joined(scores, 2), *map(joined, times), joined(commands, 2)]
     if frames.options.plot:
         _plot(points, frames.options.plot)
+
+
+def _settings(name: str) -> dict[str, str]:
+    method, _, precision = name.partition(", ")
+    return method_settings(method) | {"precision": precision or "float32"}
 
 
 def _peers() -> dict[str, Method]:
@@ -100,7 +103,7 @@ def _milliseconds(method: Method, cfa: str, megapixels: float) -> float:
 
 
 def _command(frames: Frames, name: str, cfa: str) -> Command:
-    settings = (f"--set=demosaic.{key}={value}" for key, value in method_settings(name).items())
+    settings = (f"--set=demosaic.{key}={value}" for key, value in _settings(name).items())
     raw = frames.raw(cfa, frames.options.large)
     return Command("isp", "run", "fast", raw, "-o", frames.folder / "out", *settings)
 

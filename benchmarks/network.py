@@ -34,16 +34,19 @@ def table(frames: Frames) -> Iterator[list[str]]:
         "of the int8 peak, %",
     ]
     mosaic, peaks = patchwork(shape_of(frames.options.large))[..., 1], (_peak(False), _peak(True))
-    for name in weights.SHIPPED:
+    for name, precision in ("base", "int8"), ("base", "float32"), ("large", "float32"):
         model = Model.of(weights.load(name))
         macs = np.array([macs_per_pixel(model, CFA.parse(cfa)) for cfa in BLOCKS])
         times = [
-            seconds(partial(isp.demosaic, mosaic, cfa, model=name, encoding="srgb"))
+            seconds(partial(isp.demosaic, mosaic, cfa, model=name, precision=precision))
             for cfa in BLOCKS
         ]
         rates = macs * mosaic.size / times / 1e9
-        shares = joined(100 * rates / peaks[0]), joined(100 * rates / peaks[1]) * model.int8
-        yield [name, joined(macs / 1e3, 1), joined(rates), joined(peaks), *shares]
+        shares = (
+            joined(100 * rates / peaks[0]),
+            joined(100 * rates / peaks[1]) * (precision == "int8"),
+        )
+        yield [f"{name}, {precision}", joined(macs / 1e3, 1), joined(rates), joined(peaks), *shares]
 
 
 def _peak(int8: bool) -> float:

@@ -130,6 +130,10 @@ def locate(source: str | PathLike[str], kind: str, shipped: Path) -> Path:
         return shipped / f"{str(source).lower()}.yaml"
     if not path.exists() and not path.suffix:
         raise SettingsError(unknown(kind, source, names))
+    if not path.exists() and path.stem in names:
+        raise SettingsError(
+            f"{path}: no such file; for the shipped {kind}, give just '{path.stem}'"
+        )
     return path
 
 

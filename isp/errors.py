@@ -45,6 +45,6 @@ def require_extra(what: str, extra: str, *modules: str) -> None:
     """Raises, naming the extra to install, unless the modules are there."""
     if missing := [name for name in modules if not find_spec(name)]:
         raise UnavailableError(
-            f"{what} needs {' and '.join(missing)}: install the {extra} extra, "
+            f"{what} needs {', '.join(missing)}: install the {extra} extra, "
             f'as in pip install ".[{extra}]"'
         )

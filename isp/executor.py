@@ -19,7 +19,7 @@ from isp.region import Grid, Region, Shape
 
 # A multiple of every named CFA's period, so that all inner tiles are alike.
 TILE_STEP = 24
-SMALLEST_TILE, LARGEST_TILE, DEVICE_TILE = 384, 864, 3072
+SMALLEST_TILE, LARGEST_TILE, DEVICE_TILE = 504, 864, 3072
 # One thread prepares a tile while the device computes the other's.
 DEVICE_THREADS = 2
 
@@ -78,7 +78,7 @@ class Executor:
         if tile:
             return tile, tile
         margin = sum(op.margin for op in self.ops)
-        side = DEVICE_TILE if self.device else np.clip(14 * margin, SMALLEST_TILE, LARGEST_TILE)
+        side = DEVICE_TILE if self.device else np.clip(16 * margin, SMALLEST_TILE, LARGEST_TILE)
         side = int(side / prod(op.reduction for op in self.ops)) + 1
         height, width = (-(-size // -(-size // side)) for size in self.shapes[-1])
         return height + -height % TILE_STEP, width + -width % TILE_STEP

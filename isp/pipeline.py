@@ -73,9 +73,11 @@ class Pipeline:
         changes: dict[str, dict[str, Any]] = {stage.name: {} for stage in self.stages}
         for key, value in overrides.items():
             name, _, parameter = key.partition(".")
-            self._index(name)
             if not parameter:
-                raise SettingsError(f"{key}: name a parameter, as in demosaic.method")
+                owners = (s.name for s in self.stages if key in type(s).model_fields)
+                example = next((f"{owner}.{key}" for owner in owners), "demosaic.method")
+                raise SettingsError(f"{key}: name a stage and its parameter, as in {example}")
+            self._index(name)
             changes[name][parameter] = value
         return Pipeline([stage.but(**changes[stage.name]) for stage in self.stages], self.name)
 

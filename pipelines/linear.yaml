@@ -8,7 +8,7 @@ stages:
   - lens_shading
   - block_gains
   - white_balance
-  - demosaic: {method: unified, denoise: 1}
+  - demosaic: {method: unified, denoise: 1, precision: float32}
   - highlights
   - lens_profile
   - ccm

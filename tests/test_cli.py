@@ -98,6 +98,7 @@ def test_an_input_is_never_overwritten(cli, quad_dng):
         (["-o", "a.jpgg"], "did you mean '.jpg'"),
         (["--bits", "16"], "8 bits"),
         (["--set", "demosaic"], "stage.parameter=value"),
+        (["--set", "denoise=1"], "as in demosaic.denoise"),
         (["--cfa", "qad"], "did you mean 'quad'"),
         (["--camera", "absent.yaml"], "absent.yaml"),
         (["--set", "demosaic.model=absent"], "absent"),
@@ -108,3 +109,8 @@ def test_a_mistake_is_one_line(cli, quad_dng, options, cause):
     assert (status, errors.count("\n")) == (1, 1)
     assert cause in errors
     assert list(quad_dng.parent.iterdir()) == [quad_dng]
+
+
+def test_a_shipped_pipelines_path_outside_a_clone_gets_its_name(cli, quad_dng, monkeypatch):
+    monkeypatch.chdir(quad_dng.parent)
+    assert "give just 'full'" in cli("run", "pipelines/full.yaml", quad_dng)[2]

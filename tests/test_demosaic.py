@@ -131,3 +131,17 @@ def test_damaged_weights_are_named(tmp_path):
 def test_bad_mosaics(mosaic, cause):
     with pytest.raises(isp.InputError, match=cause):
         isp.demosaic(mosaic, "quad")
+
+
+@pytest.mark.parametrize(("shot", "precision"), [(0, "float32"), (1e-6, "float32"), (1e-4, "int8")])
+def test_8_bits_are_for_frames_whose_noise_hides_the_rounding(quad_dng, shot, precision):
+    frame = isp.read(quad_dng, isp.Camera(noise={"shot": shot, "read": 0}))
+    assert (
+        isp.Pipeline(isp.Pipeline.load("full").plan(frame).record.stages)["demosaic"].precision
+        == precision
+    )
+
+
+@pytest.mark.parametrize("cfa", ALL)
+def test_8_bits_cost_little(cfa):
+    assert 0 != score(cfa, precision="float32") - score(cfa, precision="int8") < 0.2

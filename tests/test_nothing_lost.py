@@ -24,7 +24,7 @@ FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (600, 60
 
 
 def start(prelude, *arguments):
-    code = f"{prelude}\nfrom isp.cli.main import main; main()"
+    code = f"{prelude}\nfrom isp.cli.main import script; script()"
     command = [sys.executable, "-B", "-c", code, *map(str, arguments)]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 

@@ -47,6 +47,7 @@ def test_yaml_as_people_type_it(tmp_path, text):
         ("stages:\n- demosaic:\n  method: lmmse", "line 2.*indented"),
         ("version: 2\nstages: []", "line 1.*version"),
         ("- demosaic", "a map"),
+        ("version:\xa01\nstages: []", "no-break spaces"),
         ("stages: [!!python/object/apply:os.getcwd []]", "a stage is"),
         ("a: &a [*a, *a]", "limit"),
     ],

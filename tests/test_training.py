@@ -187,26 +187,31 @@ def test_every_shipped_recipe_loads():
     assert all(Recipe.load(path.stem, {}).output for path in SHIPPED.glob("*.yaml"))
 
 
-def example_and_answer(name="base"):
+def example_and_answer(name, int8):
+    model = Model.of(weights.load(name))
     example = Examples(torch.tensor(PHOTO)[None], QUAD, Architecture().rim(QUAD), Conditions())
     with torch.no_grad():
-        packed = Model.of(weights.load(name)).network.eval()(example.signal, example.doubt, "quad")
+        packed = (model if int8 else model.in_floats()).network.eval()(
+            example.signal, example.doubt, "quad"
+        )
     return example, torch.pixel_shuffle(packed, 2).numpy()
 
 
 # In 8 bits, one value that rounds the other way draws the rounding errors around it anew.
-@pytest.mark.parametrize(("name", "least"), [("base", 53), ("large", 100)])
-def test_the_runtime_gives_what_torch_gives(name, least):
-    example, expected = example_and_answer(name)
+@pytest.mark.parametrize(
+    ("name", "int8", "least"), [("base", True, 53), ("base", False, 100), ("large", False, 100)]
+)
+def test_the_runtime_gives_what_torch_gives(name, int8, least):
+    example, expected = example_and_answer(name, int8)
     planes = (tensor[0, 0, ..., None].numpy() for tensor in (example.signal, example.doubt))
-    result = runtime.run(weights.load(name), "quad", *planes)
+    result = runtime.run(weights.load(name), "quad", *planes, int8)
     assert rf.psnr(result.transpose(2, 0, 1), expected[0]) > least
 
 
 @pytest.mark.parametrize(
     ("name", "precision", "least", "extra"),
     [
-        ("base", "fp32", 53, {"Clip"}),
+        ("base", "fp32", 90, set()),
         ("base", "int8", 53, {"QuantizeLinear", "DequantizeLinear", "Slice"}),
         ("large", "fp32", 90, set()),
         ("large", "int8", 42, {"QuantizeLinear", "DequantizeLinear"}),
@@ -219,7 +224,7 @@ def test_export(cli, tmp_path, name, precision, least, extra):
     )
     plain = {"Add", "Concat", "Conv", "DepthToSpace", "Mul", "Relu", "Resize", "Tile"}
     assert {node.op_type for node in onnx.load(path).graph.node} - plain == extra
-    example, expected = example_and_answer(name)
+    example, expected = example_and_answer(name, precision == "int8")
     feeds = {"signal": example.signal.numpy(), "doubt": example.doubt.numpy()}
     assert rf.psnr(onnxruntime.InferenceSession(path).run(None, feeds)[0], expected) > least
 
@@ -231,9 +236,9 @@ def test_a_float_model_goes_on_in_8_bits(settings):
     )
     list(trainer.run())
     save_weights(trainer.model, trainer.recipe.output)
-    assert b"QLinearConv" in weights.load(settings["output"]).graphs["quad"]
+    assert b"QLinearConv" in weights.load(settings["output"]).graphs["quad.int8"]
     results = (
-        isp.demosaic(rf.mosaic(PHOTO, QUAD), QUAD, model=model, encoding="srgb")
+        isp.demosaic(rf.mosaic(PHOTO, QUAD), QUAD, model=model, encoding="srgb", precision="int8")
         for model in (start, settings["output"])
     )
     assert rf.psnr(*results) > 50

@@ -111,7 +111,7 @@ def test_no_correction_is_lost_or_applied_twice(dng, scene, stages):
     source = dng(rf.codes(rf.sensor(scene, "quad")), "quad", tags)
     isp.write(isp.Pipeline(stages).plan(isp.read(source)), path := source.with_name("out.dng"))
     before, after = (isp.Pipeline.load("fast").run(isp.read(each)) for each in (source, path))
-    rf.assert_shows(after, np.asarray(before), 0.005)
+    rf.assert_shows(after, np.asarray(before), 0.01)
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(raw):

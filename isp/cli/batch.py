@@ -47,7 +47,7 @@ class Batch:
         """What is left to do. `settings` are the files that every output depends on."""
         unsure = numbered({i.source: i.outputs[0] for i in items})
         left = [i for i in items if i.source in unsure or not i.finished(*filter(None, settings))]
-        note(f"skipping {len(items) - len(left)} of {len(items)} files, which are finished")
+        note(f"skipping {len(items) - len(left)} of {len(items)} files that have their results")
         return left
 
     def conclude(self) -> None:

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from isp.errors import OutputError
+from isp.io.atomic import real
 
 
 def destinations(inputs: Mapping[Path, Path], output: str | None, ending: str) -> list[Path]:
@@ -39,7 +40,7 @@ def spare(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
     sources = {_identity(source) for source in inputs if source and source.exists()}
     for path in outputs:
         # Resolved first, since the system cannot follow `absent/../input` but a writer will.
-        if path.resolve().exists() and _identity(path.resolve()) in sources:
+        if real(path).exists() and _identity(real(path)) in sources:
             raise OutputError(f"{path} is an input, and will not be overwritten")
 
 
@@ -50,4 +51,4 @@ def _identity(path: Path) -> tuple[int, int]:
 
 def _spelling(path: Path) -> str:
     # Without regard to case, as on macOS and Windows.
-    return str(path.resolve()).casefold()
+    return str(real(path)).casefold()

@@ -46,9 +46,8 @@ def _take_over_process() -> None:
             signal.signal(number, _stop)
     if isinstance(sys.stdout, TextIOWrapper):  # no file name may fail to print
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    # Searching the imported modules for garbage, at the start and again at exit, takes 0.08 s.
+    # Searching the imported modules for garbage again and again takes 0.04 s.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -70,3 +69,22 @@ def main(arguments: list[str] | None = None) -> None:
     except (IspError, MemoryError, OSError) as error:
         complain(describe(error))
         sys.exit(1)
+
+
+def script() -> None:
+    """The installed command. It ends without taking its modules apart, which saves 0.04 s."""
+    statuses: list[int] = []
+
+    @atexit.register  # first, and so it runs last
+    def leave() -> None:
+        for status in statuses:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    try:
+        main()
+    except SystemExit as end:
+        if isinstance(end.code, int):
+            statuses.append(end.code)
+        raise

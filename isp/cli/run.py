@@ -19,6 +19,7 @@ from isp.cli.options import (
     parse_settings,
 )
 from isp.errors import SettingsError
+from isp.io.atomic import real
 from isp.io.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
 
 
@@ -129,8 +130,8 @@ def _files(places: list[Path], output: str | None, ending: str, resume: bool) ->
     """Each input with its output."""
     found = find_files(places, RAW_SUFFIXES, PLAIN_SUFFIXES)
     if resume:  # a folder may by now hold earlier results
-        results = {path.resolve() for path in destinations(found, output, ending)}
-        found = {p: sub for p, sub in found.items() if p.resolve() not in results} or found
+        results = {real(path) for path in destinations(found, output, ending)}
+        found = {p: sub for p, sub in found.items() if real(p) not in results} or found
     return dict(zip(found, destinations(found, output, ending)))
 
 

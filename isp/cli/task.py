@@ -6,7 +6,6 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import isp
-from isp import inspection
 from isp.camera import Camera
 from isp.cfa import CFA
 from isp.cli.destinations import spare
@@ -62,6 +61,8 @@ class Task:
         frame = isp.read(item.source, self.camera, self.cfa)
         plan = self.pipeline.plan(frame, device=self.device)
         result: Frame | Plan = plan
+        if self.dump or self.sweeps:  # most runs never need it
+            from isp import inspection
         if self.dump:
             spare([item.source], inspection.dump_paths(plan, self.dump))
             inspection.dump_steps(plan, self.dump)

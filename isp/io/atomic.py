@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from os import fsencode, urandom
+from os.path import realpath
 from pathlib import Path
 from zlib import crc32
 
@@ -12,12 +13,17 @@ from isp.errors import IspError, OutputError
 _unfinished: set[Path] = set()
 
 
+def real(path: Path) -> Path:
+    """Where a write lands. Unlike `Path.resolve`, it does not raise at a loop of links."""
+    return Path(realpath(path))
+
+
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` once the block ends well."""
     partial = None
     try:
-        target = path.resolve()
+        target = real(path)
         if target.exists() and not target.is_file():
             raise OutputError(f"cannot write {path}: it is a folder or a device")
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -52,7 +58,7 @@ def abandon() -> None:
 
 def sweep(targets: Iterable[Path]) -> None:
     """Removes what a killed process left of its attempts at these files."""
-    wanted = {(target.parent, _prefix(target)) for target in map(Path.resolve, targets)}
+    wanted = {(target.parent, _prefix(target)) for target in map(real, targets)}
     for folder in {folder for folder, _ in wanted}:
         left = folder.glob(".*.partial")
         _remove(path for path in left if (folder, path.name.partition("-")[0]) in wanted)

@@ -40,4 +40,5 @@ def _inside(folder: Path, kinds: tuple[Collection[str], ...]) -> dict[Path, Path
     for suffixes in kinds:
         if chosen := [path for path in visible if path.suffix.lower() in suffixes]:
             return {folder / path: path.parent for path in chosen}
-    raise InputError(f"{folder}: the folder holds no files that this command reads")
+    wanted = " ".join(sorted(suffix for suffixes in kinds for suffix in suffixes))
+    raise InputError(f"{folder}: the folder holds no file that ends in {wanted}")

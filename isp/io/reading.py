@@ -56,6 +56,7 @@ def _open(path: Path, camera: Camera) -> Frame:
     if layout:
         return dump.read(path, layout)
     raise InputError(
-        "not a known raw format. For a headerless dump, give --camera with its layout"
+        "not a known raw format. For a headerless dump, give --camera with a YAML file such as "
+        "{layout: {width: 4000, height: 3000, bits: 10, packing: mipi}, cfa: quad}"
         + dump.suggestions(path.stat().st_size)
     )

@@ -92,15 +92,16 @@ class MendStuck(Neighbourhood):
     def _suspects(self, values: Array) -> tuple[Array, ...]:
         """Where a sample is far above or below all eight of its kind around it, which agree."""
         xp, margin, (height, width) = arrays.namespace(values), self.margin, values.shape[-2:]
-
-        def moved(down: int, across: int) -> Array:
-            rows = slice(margin + down, height - margin + down)
-            return values[..., rows, margin + across : width - margin + across]
-
         # Two opposite corners rule out nearly all, so that only a few need the other six.
-        own, first, last = moved(0, 0), moved(*self._alike[0]), moved(*self._alike[-1])
-        *batch, y, x = arrays.nonzero(_apart(own, xp.minimum(first, last), xp.maximum(first, last)))
-        y, x, moves = y + margin, x + margin, arrays.indices_like(self._alike, values)
+        # As one long row they are fast, and wrong only in the margin.
+        row, far = values.reshape(-1), int(self._alike[-1] @ [width, 1])
+        own, first, last = row[far:-far], row[: -2 * far], row[2 * far :]
+        low, high = xp.minimum(first, last), xp.maximum(first, last)
+        (places,) = arrays.nonzero(_apart(own, low, high) & (abs(own - low) > 2 * (high - low)))
+        *batch, y, x = xp.unravel_index(places + far, values.shape)
+        inside = (y >= margin) & (y < height - margin) & (x >= margin) & (x < width - margin)
+        *batch, y, x = (axis[inside] for axis in (*batch, y, x))
+        moves = arrays.indices_like(self._alike, values)
         own, alike = values[(*batch, y, x)], values[(*batch, y + moves[:, :1], x + moves[:, 1:])]
         kept = _apart(own, xp.amin(alike, 0), xp.amax(alike, 0))
         kept &= abs(own - alike.mean(0)) > ISOLATION * xp.std(alike, 0, correction=0)

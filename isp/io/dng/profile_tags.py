@@ -108,8 +108,8 @@ def _hue_table(tags: Tags, dimensions: str, name: str) -> Floats | None:
 
 def _look(tags: Tags) -> Look:
     curve = tags.numbers("ProfileToneCurve").reshape(-1, 2)
-    if (np.diff(curve[:, 0]) <= 0).any():
-        raise InputError("the inputs of its ProfileToneCurve do not rise")
+    if (np.diff(curve[:, 0]) <= 1e-9).any() or (abs(curve) > 1e4).any():
+        raise InputError("the inputs of its ProfileToneCurve do not rise, or its values are absurd")
     return Look(
         _hue_table(tags, "ProfileLookTableDims", "ProfileLookTableData"),
         _is_set(tags, "ProfileLookTableEncoding"),

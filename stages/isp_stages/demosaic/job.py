@@ -25,6 +25,8 @@ class Job:
     """None where the values came encoded."""
     model: str | None = None
     bayer: str = "directional"
+    int8: bool = False
+    """Whether a network that can may compute in 8 bits."""
 
     def deviation(self, pixels: Array, grid: Grid) -> Array:
         """The standard deviation of each sample's noise, in the values as they are given."""

@@ -12,8 +12,6 @@ from isp.errors import UnavailableError
 
 WEIGHTS = Path(__file__).parent / "weights"
 COVARIANCE = WEIGHTS / "covariance.safetensors"
-# A mean squared error, in the units of the covariance, that costs about 0.02 dB.
-NEGLIGIBLE = 5e-4
 
 
 @cache
@@ -60,10 +58,13 @@ def cell_filters(cfa: CFA, cell: int, margin: int) -> Floats:
 
 
 @cache
-def colour_filters(cfa: CFA, cell: int, margin: int) -> tuple[Floats, Floats]:
+def colour_filters(
+    cfa: CFA, cell: int, margin: int, negligible: float, multiple: int
+) -> tuple[Floats, Floats]:
     """`cell_filters` less each site's own sample, as two small matrices to apply in turn.
 
     What is left is colour difference, which is smooth, so a few components hold nearly all of it.
+    They are kept by the `multiple`, until the rest is a `negligible` share of a picture's variance.
     """
     filters, sites = cell_filters(cfa, cell, margin).astype(float), np.indices((cell, cell))
     filters[*sites, :, *(sites + margin)] -= 1
@@ -73,8 +74,8 @@ def colour_filters(cfa: CFA, cell: int, margin: int) -> tuple[Floats, Floats]:
     energy = filters @ between(known, known) @ filters.T
     # Flat colours outweigh all else, so that they stay exact.
     strengths, components = np.linalg.eigh(energy + 1e3 * energy.trace() * flats @ flats.T)
-    dropped = np.searchsorted(strengths.cumsum(), NEGLIGIBLE * len(filters))
-    kept = components[:, dropped - (dropped - len(filters)) % 8 :].astype(np.float32)
+    dropped = np.searchsorted(strengths.cumsum(), negligible * len(filters))
+    kept = components[:, dropped - (dropped - len(filters)) % multiple :].astype(np.float32)
     return filters.T.astype(np.float32) @ kept, np.ascontiguousarray(kept.T)
 
 

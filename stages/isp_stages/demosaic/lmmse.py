@@ -22,7 +22,10 @@ def least_squares(cfa: CFA) -> "CellFilter":
     cell = lcm(*cfa.period, 4 if cfa.block == 1 else 1)
     if cell > 24:
         raise UnavailableError(f"the tile of {cfa} is too far from square for lmmse")
-    return ColourFilter(cfa, cell, *kriging.colour_filters(cfa, cell, kriging.margin_for(cfa)))
+    # So few components cost about 0.05 dB, and take from a half to a fifth of the time.
+    return ColourFilter(
+        cfa, cell, *kriging.colour_filters(cfa, cell, kriging.margin_for(cfa), 1e-3, 4)
+    )
 
 
 class CellFilter(Neighbourhood):

@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field
@@ -30,6 +30,9 @@ def _registered(name: str) -> str:
     return name
 
 
+# Rounding errs by about 0.001 in companded values, and shot noise from here on by twice that.
+HIDING_SHOT = 1.6e-5
+
 MethodName = Annotated[str, AnyCase, AfterValidator(_registered)]
 
 
@@ -45,6 +48,8 @@ class Demosaic(Stage):
     """`unified` (the network), `remosaic`, `lmmse`, `directional`, `bilinear`, or a plug-in."""
     model: str | None = None
     """`base`, `large` or a path. Default: `base`, or a classical method where that cannot run."""
+    precision: Annotated[Literal["auto", "int8", "float32"], AnyCase] = "auto"
+    """`int8` runs `base` twice as fast. `auto` picks it where the sensor's noise hides rounding."""
     bayer: MethodName = "directional"
     """The method that follows `remosaic`."""
     denoise: float = Field(default=1, ge=0, le=1)
@@ -62,6 +67,10 @@ class Demosaic(Stage):
             stage = stage.but(noise=noise_of(plan))
         if meta.cfa is None:
             return stage
+        if self.precision == "auto":
+            noise = stage.noise.model() if stage.noise else meta.noise
+            hidden = noise and noise.shot.min() >= HIDING_SHOT and meta.transfer is None
+            stage = stage.but(precision="int8" if hidden else "float32")
         if meta.balance is None and meta.transfer is None and not self.balance:
             stage = stage.but(balance=_rough_balance(plan).tolist())
         if self.method == "unified" and self.model is None:
@@ -77,7 +86,7 @@ class Demosaic(Stage):
         assert meta.cfa
         cfa, meta = meta.cfa, self._as_given(meta)
         compander = None if meta.transfer else Compander.suiting(meta)
-        return Job(cfa, meta, compander, self.model, self.bayer)
+        return Job(cfa, meta, compander, self.model, self.bayer, self.precision == "int8")
 
     def preparation(self, job: Job) -> list[Op]:
         """The ops before the method."""

@@ -9,6 +9,7 @@ import typer
 import isp
 from isp.cli.options import CFAOption
 from isp.errors import SettingsError
+from isp.io.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
 
 
 class Part(StrEnum):
@@ -23,7 +24,9 @@ def calibrate(
     part: Annotated[
         Part, typer.Argument(help="import reads a libcamera or Raspberry Pi tuning file.")
     ],
-    sources: Annotated[list[Path], typer.Argument(metavar="CAPTURE...")],
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="CAPTURE...", help="Or folders or wildcards.")
+    ],
     camera: Annotated[
         Path, typer.Option(metavar="FILE", help="The camera file to update or make.")
     ],
@@ -54,6 +57,7 @@ def calibrate(
     from isp_tuning.calibrate import camera_file
 
     own = isp.Camera.of(camera if camera.exists() else None)
+    sources = list(find_files(sources, RAW_SUFFIXES, PLAIN_SUFFIXES))
     spare(sources, [camera])
     if part is Part.IMPORT:
         _import(sources, camera, own, bits, temperature)

@@ -61,7 +61,7 @@ def evaluate(
     )
     sets = {folder: find_pictures([folder]) for folder in folders}
     subfolders = {
-        path: Path(path.resolve().parent.name) for paths in sets.values() for path in paths
+        path: Path(path.absolute().parent.name) for paths in sets.values() for path in paths
     }
     targets = dict(
         zip(subfolders, destinations(subfolders, f"{output}/", ".scores.json") if output else [])

@@ -35,7 +35,7 @@ def export_onnx(
 ) -> dict[str, str]:
     """Writes the file, and returns the facts for using it that it also holds as metadata."""
     stored = weights.load(name)
-    model = Model.of(stored) if int8 else Model.of(stored).stop_rounding()
+    model = Model.of(stored) if int8 else Model.of(stored).in_floats()
     cfa = cfa.shifted(*stored.encoder_for(cfa)[1])
     shape = model.shape
     step, rim, halo = shape.step(cfa), shape.rim(cfa), shape.halo()

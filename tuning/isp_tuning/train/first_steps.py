@@ -1,7 +1,6 @@
 """The steps with which a network starts to round: from features that it computes in floats."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from typing import Any
 
 import torch
@@ -17,12 +16,11 @@ UNSATURATED, SAMPLES = 0.9999, 20_000
 @torch.no_grad()
 def measure(model: Model, exercise: Callable[[nn.Module], object]) -> None:
     """`exercise` runs a network on typical batches."""
-    floats, seen = deepcopy(model).stop_rounding().network, dict[nn.Module, list[Tensor]]()
+    floats, seen = model.in_floats().network, dict[nn.Module, list[Tensor]]()
 
-    def watch(layer: nn.Module, given: tuple[Tensor], result: Any) -> Tensor:
+    def watch(layer: nn.Module, given: tuple[Tensor], result: Any) -> None:
         values = given[0].flatten()
         seen.setdefault(layer, []).append(values[:: len(values) // SAMPLES | 1].abs().float())
-        return given[0]
 
     layers = zip(model.network.modules(), floats.modules())
     pairs = [(own, twin) for own, twin in layers if isinstance(own, Rounding)]

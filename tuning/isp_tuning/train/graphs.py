@@ -78,7 +78,7 @@ def trace(source: Model, cfa: CFA, size: tuple[int, int] | None = None) -> onnx.
     return model
 
 
-def without_weights(source: Model, cfa: CFA) -> bytes:
+def for_weights_file(source: Model, cfa: CFA) -> bytes:
     """The graph of a weights file, whose tensors are handed to the runtime by name.
 
     In 8 bits it holds them itself, rounded already, which halves the time to start.

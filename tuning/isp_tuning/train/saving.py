@@ -20,8 +20,9 @@ def save_weights(model: Model, path: Path) -> None:
         for name, value in model.network.state_dict().items()
     }
     for cfa in model.cfas:
-        graph = graphs.without_weights(model, cfa)
-        tensors[weights.GRAPHS + encoder_name(cfa)] = np.frombuffer(graph, np.uint8)
+        for form in [model.in_floats(), *[model] * model.int8]:
+            name = weights.GRAPHS + weights.graph_name(encoder_name(cfa), form.int8)
+            tensors[name] = np.frombuffer(graphs.for_weights_file(form, cfa), np.uint8)
     cfas = list(map(str, model.cfas))
     header = weights.Header(architecture=model.shape, cfas=cfas, int8=model.int8)
     write_whole(path, save(tensors, {weights.HEADER_KEY: header.model_dump_json()}))

@@ -40,7 +40,7 @@ class Encoder(nn.Module):
     def _add_factors(self, cfa: CFA) -> None:
         """The estimate as a few components of colour, what they add, and each site's own sample."""
         cell, side = self.cell, self.cell + 2 * self.rim
-        into, out = kriging.colour_filters(cfa, cell, self.rim)
+        into, out = kriging.colour_filters(cfa, cell, self.rim, 5e-4, 8)
         own = np.eye(cell * cell, dtype=np.float32).repeat(3, 0).reshape(cell, cell, 3, cell, cell)
         self.register_buffer("into", torch.tensor(into.T.reshape(-1, 1, side, side)))
         self.register_buffer("out", self._packed(out.T.reshape(cell, cell, 3, -1, 1, 1)))

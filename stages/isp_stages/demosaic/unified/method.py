@@ -31,10 +31,13 @@ class Unified(Denoising):
         held = self.source(region)
         inner = held.grown(-self.rim)
         signal, doubt = inputs(self.job, pixels, grid)
-        run = runtime.run
+        given = self.weights, self.encoder, signal, inner.cut(doubt, held)
         if arrays.is_tensor(pixels):
-            from isp_stages.demosaic.unified.model import run  # type: ignore[assignment]
-        rgb = run(self.weights, self.encoder, signal, inner.cut(doubt, held))
+            from isp_stages.demosaic.unified import model  # which imports torch
+
+            rgb: Array = model.run(*given)
+        else:
+            rgb = runtime.run(*given, self.job.int8 and self.weights.header.int8)
         rgb = output(self.job, region.cut(rgb, inner))
         if self.job.meta.noise:
             return rgb

@@ -1,5 +1,6 @@
 """A network in torch with its CFAs: what is trained, and what runs on tensors."""
 
+from copy import deepcopy
 from functools import lru_cache
 
 import torch
@@ -41,15 +42,17 @@ class Model:
             raise InputError(f"{stored.name}: its tensors do not fit its architecture") from error
         return model
 
-    def stop_rounding(self) -> "Model":
-        """Makes it compute in floats what it was trained to compute in 8 bits."""
-        self.int8 = False
-        for module in self.network.modules():
-            if isinstance(module, Rounding):
-                module.rounds = False
-            elif isinstance(module, Conv):
+    def in_floats(self) -> "Model":
+        """A copy that computes in floats what this one may compute in 8 bits."""
+        model = deepcopy(self)
+        model.int8 = False
+        for module in list(model.network.modules()):
+            if isinstance(module, Conv):
                 module.int8 = False
-        return self
+            for name, child in module.named_children():
+                if isinstance(child, Rounding):
+                    setattr(module, name, torch.nn.Identity())
+        return model
 
     def add_encoder(self, cfa: CFA) -> None:
         """For a pattern in the phase that it is to be trained in, unless it has one."""
@@ -69,4 +72,4 @@ def run(weights: Weights, encoder: str, signal: Tensor, doubt: Tensor) -> Tensor
 @lru_cache(4)
 def _network(weights: Weights, device: torch.device) -> torch.nn.Module:
     with torch.device(device):
-        return Model.of(weights).stop_rounding().network.to(device).eval().requires_grad_(False)
+        return Model.of(weights).in_floats().network.to(device).eval().requires_grad_(False)

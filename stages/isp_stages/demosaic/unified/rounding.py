@@ -15,9 +15,6 @@ MOST_WEIGHT = 63
 class Rounding(nn.Module):
     """Features as 256 levels."""
 
-    rounds = True
-    """False keeps only the saturation at both ends, on which a trained network relies."""
-
     def __init__(self, signed: bool) -> None:
         super().__init__()
         self.zero = 128 if signed else 0
@@ -25,8 +22,6 @@ class Rounding(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         step = self.log_step.exp()[0]
-        if not self.rounds:
-            return x.clamp(-self.zero * step, (255 - self.zero) * step)
         if torch.onnx.is_in_onnx_export():
             return _as_integers(x, step, torch.tensor(self.zero, dtype=torch.uint8))
         return _rounded((x / step).clamp(-self.zero, 255 - self.zero)) * step

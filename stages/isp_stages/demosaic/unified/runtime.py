@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from isp.errors import InputError, UnavailableError
-from isp_stages.demosaic.unified.weights import DIMENSIONS, Weights
+from isp_stages.demosaic.unified.weights import DIMENSIONS, Weights, graph_name
 
 _building = Lock()
 
@@ -29,12 +29,14 @@ def library() -> Any:
     return onnxruntime
 
 
-def run(weights: Weights, encoder: str, signal: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+def run(
+    weights: Weights, encoder: str, signal: np.ndarray, doubt: np.ndarray, int8: bool = False
+) -> np.ndarray:
     """RGB, from one picture's signal and doubt, each with one channel. It is thread-safe."""
     # Only with fixed sizes do floats keep the runtime's fast memory layout from layer to layer.
-    sizes = () if weights.header.int8 else (*signal.shape[:2], *doubt.shape[:2])
+    sizes = () if int8 else (*signal.shape[:2], *doubt.shape[:2])
     with _building:
-        session = _session(weights, encoder, sizes)
+        session = _session(weights, encoder, int8, sizes)
     feeds = {"signal": signal, "doubt": doubt}
     feeds = {name: np.ascontiguousarray(plane[None, None, ..., 0]) for name, plane in feeds.items()}
     with _blaming(weights):
@@ -48,7 +50,7 @@ def run(weights: Weights, encoder: str, signal: np.ndarray, doubt: np.ndarray) -
 
 
 @lru_cache(32)
-def _session(weights: Weights, encoder: str, sizes: tuple[int, ...]) -> Any:
+def _session(weights: Weights, encoder: str, int8: bool, sizes: tuple[int, ...]) -> Any:
     ort = library()
     options = ort.SessionOptions()
     # The executor runs a tile on each core, which is faster than all cores on one tile.
@@ -57,12 +59,12 @@ def _session(weights: Weights, encoder: str, sizes: tuple[int, ...]) -> Any:
     options.add_session_config_entry("session.use_env_allocators", "1")
     for name, size in zip(DIMENSIONS, sizes):
         options.add_free_dimension_override_by_name(name, size)
-    tensors = weights.tensors_of(encoder)
+    tensors = {} if int8 else weights.tensors_of(encoder)
     values = [ort.OrtValue.ortvalue_from_numpy(tensor) for tensor in tensors.values()]
     with _blaming(weights):
         options.add_external_initializers(list(tensors), values)
         return ort.InferenceSession(
-            weights.graphs[encoder],
+            weights.graphs[graph_name(encoder, int8)],
             options,
             ["CPUExecutionProvider"],
             # These would move a transpose from where it is free to where it is not.

@@ -28,6 +28,7 @@ class Header(Settings):
     architecture: Architecture
     cfas: list[CFASpec]
     int8: bool = False
+    """Whether it was trained with rounding, and has graphs in 8 bits beside those in floats."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +47,17 @@ class Weights:
         raise UnavailableError(f"the model {self.name} has no encoder for {standard(cfa)}")
 
     def tensors_of(self, encoder: str) -> dict[str, np.ndarray]:
-        """What one CFA's graph refers to: its own tensors and the shared ones."""
-        if self.header.int8:  # the graph holds them
-            return {}
+        """What one CFA's graph in floats refers to: its own tensors and the shared ones."""
         return {
             name: tensor
             for name, tensor in self.tensors.items()
             if not name.startswith("encoders.") or name.startswith(f"encoders.{encoder}.")
+            if not name.endswith(".log_step")
         }
+
+
+def graph_name(encoder: str, int8: bool) -> str:
+    return f"{encoder}.int8" if int8 else encoder
 
 
 def portable(model: str) -> str:
