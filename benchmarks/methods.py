@@ -113,16 +113,11 @@ def _plot(points: list[Point], path: Path) -> None:
     for axes, cfa in zip(
         figure.subplots(1, 2, sharey=True, width_ratios=(3, 2)), ("bayer", "quad")
     ):
-        for name, _, time, score in (point for point in points if point[1] == cfa):
+        for index, (name, _, time, score) in enumerate(p for p in points if p[1] == cfa):
             axes.plot(time, score, "o", color="C0" if name in OURS else "C1")
-            left = name == "directional"  # on Bayer it lies where remosaic does
+            above_or_below = 0, (7 if index % 2 else -14)
             axes.annotate(
-                name,
-                (time, score),
-                (-6 if left else 0, 6),
-                textcoords="offset points",
-                ha="right" if left else "center",
-                size=9,
+                name, (time, score), above_or_below, textcoords="offset points", ha="center"
             )
         axes.set(xscale="log", xlabel="milliseconds a megapixel", title=cfa.title())
         axes.margins(0.15, 0.08)
