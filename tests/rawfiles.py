@@ -60,7 +60,7 @@ def codes(signal, black=BLACK):
 
 
 def psnr(result, truth):
-    return -10 * np.log10(np.mean(np.square(np.asarray(result) - truth)))
+    return -10 * np.log10(np.mean(np.square(np.asarray(result) - truth)) + 1e-20)
 
 
 def rational(values, kind="2i"):

@@ -32,7 +32,7 @@ def test_each_dumped_stage_is_what_until_gives(cli, quad_dng, tmp_path):
 def test_a_region_equals_the_crop_and_costs_only_itself(monkeypatch):
     pipeline, frame, sizes, run = isp.Pipeline.load("full"), isp.read(PHOTO), [], runtime.run
     whole = np.asarray(pipeline.run(frame))
-    monkeypatch.setattr(runtime, "run", lambda *given: sizes.append(given[-1].size) or run(*given))
+    monkeypatch.setattr(runtime, "run", lambda *given: sizes.append(given[3].size) or run(*given))
     np.testing.assert_allclose(
         pipeline.run(frame, roi=(301, 77, 50, 41)), whole[77:118, 301:351], atol=1e-4
     )
