@@ -35,9 +35,9 @@ def sharing_cores(jobs: int) -> Iterator[None]:
         _jobs.reset(token)
 
 
-def torch_device(name: str | None) -> Any:
+def torch_device(name: str) -> Any:
     """For `cuda`, `cuda:N` or `torch-cpu`. None for `cpu`, which needs no torch."""
-    name = (name or "cpu").lower()
+    name = name.lower()
     if name == "cpu":
         return None
     kind, colon, number = name.partition(":")

@@ -13,6 +13,12 @@ Box: TypeAlias = tuple[int, int, int, int]
 """Left, top, width and height: a rectangle as users give it."""
 
 
+def ring(reach: int) -> Indices:
+    """The (row, column) offsets of a square, row by row, without its centre."""
+    offsets = np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach
+    return offsets[offsets.any(1)]
+
+
 class Grid(NamedTuple):
     """The frame's row of each row of some pixels, and its column of each column."""
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from isp.frame import MAX_PIXELS
 
-LARGEST_TILE = 256
+LARGEST_GAIN_TILE = 256
 
 
 def _rectangular(rows: Any) -> Any:
@@ -32,8 +32,8 @@ def _rising(points: Any) -> Any:
 
 
 def _small(rows: Any) -> Any:
-    if max(np.shape(rows)) > LARGEST_TILE:
-        raise ValueError(f"a tile has at most {LARGEST_TILE} rows and columns")
+    if max(np.shape(rows)) > LARGEST_GAIN_TILE:
+        raise ValueError(f"a tile has at most {LARGEST_GAIN_TILE} rows and columns")
     return rows
 
 

@@ -8,7 +8,7 @@ from isp.cfa import CFA
 from isp.fields import Field, Periodic
 from isp.metadata import Domain, Metadata
 from isp.ops import Neighbourhood, Op
-from isp.region import Grid
+from isp.region import Grid, ring
 from isp.stage import Stage
 from isp.values import Place
 
@@ -65,7 +65,7 @@ class Listed:
 class MendStuck(Neighbourhood):
     def __init__(self, cfa: CFA) -> None:
         self.cfa, self.margin = cfa, max(cfa.period) + 2
-        self._alike, self._near = _ring(1) * cfa.period, _ring(2)
+        self._alike, self._near = ring(1) * cfa.period, ring(2)
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
         xp, (*batch, y, x) = arrays.namespace(pixels), self._suspects(pixels[..., 0])
@@ -110,9 +110,3 @@ class MendStuck(Neighbourhood):
 
 def _apart(values: Array, low: Array, high: Array) -> Array:
     return (values > FACTOR * high + LEAST) | (FACTOR * values + LEAST < low)
-
-
-def _ring(reach: int) -> Indices:
-    """The offsets of a square, without its centre."""
-    offsets = np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach
-    return offsets[offsets.any(1)]

@@ -9,12 +9,11 @@ from isp.arrays import Array, Floats
 from isp.cfa import CFA
 from isp.fields import Field
 from isp.ops import Neighbourhood
-from isp.region import Grid
+from isp.region import Grid, ring
 from isp_stages.demosaic import kriging
 
 RADIUS = 4
-_WINDOW = np.indices((2 * RADIUS + 1,) * 2).reshape(2, -1) - RADIUS
-_AROUND = _WINDOW[:, _WINDOW.any(0)]
+_AROUND = ring(RADIUS).T
 
 
 class Fill(Neighbourhood):
@@ -49,7 +48,8 @@ def _weights(cfa: CFA) -> tuple[Floats, Floats]:
     rough, fine = [], []
     for y, x in np.ndindex(cfa.period):
         window = kriging.samples(cfa, *(range(i - RADIUS, i + RADIUS + 1) for i in (y, x)))
-        centre, around = window[~_WINDOW.any(0)], window[_WINDOW.any(0)]
+        middle = len(window) // 2
+        centre, around = window[[middle]], np.delete(window, middle, 0)
         rough.append(np.where(around[:, 2] == centre[0, 2], 1, 1e-9) / (_AROUND**2).sum(0) ** 2)
         fine.append(kriging.solve(around, centre)[0])
     return np.reshape(rough, (*cfa.period, -1)), np.reshape(fine, (*cfa.period, -1))

@@ -19,7 +19,6 @@ from isp.values import Gains
 from isp_stages.compander import Compander
 from isp_stages.demosaic.fill import Fill
 from isp_stages.demosaic.job import Denoising, Job
-from isp_stages.demosaic.unified import weights
 from isp_stages.denoise import Shrink
 from isp_stages.noise_estimate import noise_of
 from isp_stages.statistics import averaged, sensor_colours
@@ -113,6 +112,8 @@ class Demosaic(Stage):
         return meta.as_rgb().but(noise=noise and noise.scaled((1 - self.denoise) ** 2))
 
     def portable(self) -> Self:
+        from isp_stages.demosaic.unified import weights  # a classical run never needs it
+
         return self.but(model=weights.portable(self.model)) if self.model else self
 
     def summary(self, source: Metadata) -> str:

@@ -19,8 +19,8 @@ def save_weights(model: Model, path: Path) -> None:
         name: value.cpu().contiguous().numpy().astype("f2" if name in learned else "f4")
         for name, value in model.network.state_dict().items()
     }
-    for cfa in model.cfas:
-        for form in [model.in_floats(), *[model] * model.int8]:
+    for form in [model.in_floats(), model] if model.int8 else [model]:
+        for cfa in model.cfas:
             name = weights.GRAPHS + weights.graph_name(encoder_name(cfa), form.int8)
             tensors[name] = np.frombuffer(graphs.for_weights_file(form, cfa), np.uint8)
     cfas = list(map(str, model.cfas))
