@@ -2,11 +2,14 @@
 
 Pixels are float32, shaped (..., rows, columns, channels). torch is never imported here:
 whoever passes a tensor has imported it already.
+
+`spare` says that the caller is done with the first argument. An array's memory then takes the
+result, which halves the time of a pass. A tensor is kept, for its gradient.
 """
 
 import sys
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from math import ceil
 from typing import Any, Final, Literal, TypeAlias
 
@@ -23,7 +26,7 @@ EXTREMES: Final = ("minimum", "maximum")
 
 def namespace(pixels: Array) -> Any:
     """`numpy` or `torch`, for the functions that both spell alike."""
-    return np if isinstance(pixels, np.ndarray) else sys.modules["torch"]
+    return np if isinstance(pixels, np.ndarray | np.generic) else sys.modules["torch"]
 
 
 def is_tensor(values: object) -> bool:
@@ -60,56 +63,67 @@ def detached(pixels: Array) -> Array:
     return pixels if isinstance(pixels, np.ndarray) else pixels.detach()
 
 
-def at_least(values: Array, low: float) -> Array:
+def at_least(values: Array, low: float, *, spare: bool = False) -> Array:
     # NumPy clips both ways four times as fast as one way.
-    return values.clip(low, np.inf)
+    return namespace(values).clip(values, low, np.inf, out=_reused(values, spare))
 
 
-def weighted(a: Array, share_a: float, b: Array, share_b: float, offset: float = 0) -> Array:
+def minimum(a: Array, b: Array, *, spare: bool = False) -> Array:
+    return namespace(a).minimum(a, b, out=_reused(a, spare))
+
+
+def maximum(a: Array, b: Array, *, spare: bool = False) -> Array:
+    return namespace(a).maximum(a, b, out=_reused(a, spare))
+
+
+def product(a: Array, b: Array, *, spare: bool = False) -> Array:
+    return namespace(a).multiply(a, b, out=_reused(a, spare))
+
+
+def weighted(
+    a: Array, share_a: float, b: Array, share_b: float, offset: float = 0, *, spare: bool = False
+) -> Array:
     """`a` x `share_a` + `b` x `share_b` + `offset`, of equal shapes, in one pass over memory."""
     if _is_picture(a) and not is_tensor(share_a):
-        return _with_channels(cv2.addWeighted(a, share_a, b, share_b, offset))
+        return cv2.addWeighted(a, share_a, b, share_b, offset, _result(a, spare))
     return a * share_a + b * share_b + offset
 
 
-def power(values: Array, exponent: float) -> Array:
+def scaled(values: Array, factor: float, offset: float, *, spare: bool = False) -> Array:
+    """`values` x `factor` + `offset`, in one pass over memory."""
+    if _is_picture(values):
+        return weighted(values, factor, values, 0, offset, spare=spare)
+    return values * factor + offset
+
+
+def sqrt(values: Array, *, spare: bool = False) -> Array:
+    return _each(cv2.sqrt, values, spare)
+
+
+def log(values: Array, *, spare: bool = False) -> Array:
+    """Of positive values."""
+    return _each(cv2.log, values, spare)
+
+
+def exp(values: Array, *, spare: bool = False) -> Array:
+    return _each(cv2.exp, values, spare)
+
+
+def power(values: Array, exponent: float, *, spare: bool = False) -> Array:
     """Of positive values."""
     if _is_picture(values):
-        logarithm: Array = cv2.log(values)
-        logarithm *= exponent
-        return _with_channels(cv2.exp(logarithm, logarithm))
+        return exp(scaled(log(values, spare=spare), exponent, 0, spare=True), spare=True)
     return values**exponent
 
 
-def nonzero(mask: Array) -> tuple[Array, ...]:
-    """The indices, along each axis, of what is true."""
-    if isinstance(mask, np.ndarray):
-        return np.unravel_index(np.flatnonzero(mask), mask.shape)
-    return tuple(mask.nonzero(as_tuple=True))
-
-
-def pick(pixels: Array, places: Array) -> Array:
-    """The pixels at these places, counted row by row, shaped (channels, places)."""
-    flat = pixels.reshape(-1, pixels.shape[-1])
-    return flat.take(places, 0).T.copy() if isinstance(flat, np.ndarray) else flat[places].T
-
-
-def replaced(pixels: Array, places: Array, picked: Array) -> Array:
-    """A copy of the pixels, with what `pick` gave put back."""
-    if isinstance(pixels, np.ndarray):
-        # As single items, pixels move several times as fast as channel by channel.
-        result, whole = pixels.copy(), f"V{4 * len(picked)}"
-        result.view(whole).put(places, cv2.transpose(picked).view(whole))
-        return result
-    return pixels.reshape(-1, len(picked)).index_copy(0, places, picked.T).view(pixels.shape)
-
-
-def quantise(pixels: Array, scale: float, bits: int) -> Array:
-    """Scaled and rounded to unsigned integers of 8 or 16 bits."""
+def quantise(pixels: Array, scale: float, bits: int, zero: float = 0) -> Array:
+    """Counted from `zero`, scaled, and rounded to unsigned integers of 8 or 16 bits."""
     if isinstance(pixels, np.ndarray):
         flat, depth = pixels.reshape(len(pixels), -1), cv2.CV_8U if bits == 8 else cv2.CV_16U
-        return cv2.addWeighted(flat, scale, flat, 0, 0, dtype=depth).reshape(pixels.shape)
-    codes = (pixels * scale).round().clip(0, 2**bits - 1)
+        codes: Array = np.empty(flat.shape, f"uint{bits}")
+        cv2.addWeighted(flat, scale, flat, 0, -zero * scale, codes, depth)
+        return codes.reshape(pixels.shape)
+    codes = ((pixels - zero) * scale).round().clip(0, 2**bits - 1)
     return codes.to(getattr(namespace(pixels), f"uint{bits}"))
 
 
@@ -122,8 +136,15 @@ def gather(pixels: Array, rows: Indices, columns: Indices) -> Array:
     """The pixels where `rows` cross `columns`."""
     if isinstance(pixels, np.ndarray):
         pixels = pixels.take(rows, -3)
-        whole = len(columns) == pixels.shape[-2] and (np.diff(columns) == 1).all()
-        return pixels if whole else pixels.take(columns, -2)
+        # Columns that only add a border are mostly one slice, which moves several times as fast.
+        width, middle = pixels.shape[-2], len(columns) // 2
+        start = middle - columns[middle]
+        if start < 0 or not np.array_equal(columns[start : start + width], np.arange(width)):
+            return pixels.take(columns, -2)
+        left, right = (
+            pixels.take(side, -2) for side in (columns[:start], columns[start + width :])
+        )
+        return np.concatenate([left, pixels, right], -2) if len(columns) > width else pixels
     return pixels[..., rows.copy(), :, :][..., columns.copy(), :]
 
 
@@ -156,7 +177,8 @@ def merge(planes: Sequence[Array]) -> Array:
 def mix(pixels: Array, matrix: Array) -> Array:
     """`matrix` applied to the channels of each pixel."""
     if isinstance(pixels, np.ndarray):
-        return _with_channels(cv2.transform(pixels, like(matrix, pixels)))
+        matrix = like(matrix, pixels)
+        return cv2.transform(pixels, matrix, _empty(pixels, len(matrix)))
     return pixels @ like(matrix, pixels).mT
 
 
@@ -213,7 +235,8 @@ def greatest_around(pixels: Array, reach: int) -> Array:
     if isinstance(pixels, np.ndarray):
         return _with_channels(cv2.dilate(pixels, np.ones((side, side), np.uint8)))
     planes, pool = pixels.movedim(-1, -3), namespace(pixels).max_pool2d
-    return pool(pool(planes, (1, side), 1, (0, reach)), (side, 1), 1, (reach, 0)).movedim(-3, -1)
+    across = pool(planes.float(), (1, side), 1, (0, reach))
+    return pool(across, (side, 1), 1, (reach, 0)).movedim(-3, -1).to(pixels.dtype)
 
 
 def hsv_from_rgb(rgb: Array) -> list[Array]:
@@ -266,13 +289,13 @@ def look_up(table: Array, position: Array) -> Array:
 
 def across_channels(pick: Literal["minimum", "maximum"], pixels: Array) -> Array:
     """The least or the greatest channel of each pixel."""
-    return reduce(getattr(namespace(pixels), pick), channels(pixels))
+    return reduce(partial(minimum if pick == "minimum" else maximum, spare=True), channels(pixels))
 
 
 def spread(plane: Array) -> Array:
     """One channel three times: NumPy is slow to broadcast along a short axis."""
     if isinstance(plane, np.ndarray):
-        return cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB)
+        return cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB, _empty(plane, 3))
     return plane.expand(*plane.shape[:-1], 3)
 
 
@@ -304,6 +327,26 @@ def smoothstep(values: Array, low: float = 0, high: float = 1) -> Array:
     """0 up to `low`, 1 from `high`, and an S between."""
     t = ((values - low) * (1 / (high - low))).clip(0, 1)
     return t * t * (3 - 2 * t)
+
+
+def _each(function: Callable[..., Array], values: Array, spare: bool) -> Array:
+    """OpenCV's function is two to four times as fast as NumPy's of the same name."""
+    if _is_picture(values):
+        return function(values, _result(values, spare))
+    return getattr(namespace(values), function.__name__)(values)
+
+
+def _reused(values: Array, spare: bool) -> Array:
+    return values if spare and isinstance(values, np.ndarray) else None
+
+
+def _result(picture: Array, spare: bool) -> Array:
+    return picture if spare and picture.flags.c_contiguous else _empty(picture, picture.shape[2])
+
+
+def _empty(picture: Array, channels: int) -> Array:
+    # To allocate a result itself, OpenCV would wait for the interpreter's lock a second time.
+    return np.empty((*picture.shape[:2], channels), picture.dtype)
 
 
 def _is_picture(values: Array) -> bool:

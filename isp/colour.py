@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.arrays import Array, Floats, at_least, namespace, power, weighted
+from isp.arrays import Array, Floats, at_least, minimum, namespace, power, scaled
 
 Space: TypeAlias = Literal["srgb", "display-p3", "prophoto"]
 Transfer: TypeAlias = Literal["srgb"] | float
@@ -72,8 +72,9 @@ def encode(linear: Array, transfer: Transfer = "srgb") -> Array:
     xp = namespace(linear)
     if transfer != "srgb":
         return xp.sign(linear) * power(at_least(abs(linear), 1e-20), 1 / transfer)
-    curved = power(at_least(linear, 0.0031308), 1 / 2.4)
-    return xp.minimum(linear * 12.92, weighted(curved, 1.055, curved, 0, -0.055))
+    curved = power(at_least(linear, 0.0031308), 1 / 2.4, spare=True)
+    curved = scaled(curved, 1.055 / 12.92, -0.055 / 12.92, spare=True)
+    return scaled(minimum(curved, linear, spare=True), 12.92, 0, spare=True)
 
 
 def decode(encoded: Array, transfer: Transfer = "srgb") -> Array:

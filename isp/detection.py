@@ -92,15 +92,15 @@ class Carriers:
         windows -= means
         self.spread = float(np.sqrt(np.einsum("wyx,wyx", windows, windows) / windows.size))
         level = self.spread**2 + np.square(means).mean()
-        windows *= taper / taper.sum()
+        windows = np.multiply(windows, taper / taper.sum(), dtype=np.float32)
         spectra = np.array([cv2.dft(window, flags=cv2.DFT_COMPLEX_OUTPUT) for window in windows])
-        spectra = spectra.view(complex)[..., 0]
+        spectra = spectra.view(np.complex64)[..., 0]
         y, x = (line[:, None] * (n // PERIOD) for line, n in zip(np.nonzero(used), sides))
-        self.amplitudes = spectra[:, y[:, 0], x[:, 0]]
+        self.amplitudes = spectra[:, y[:, 0], x[:, 0]].astype(complex)
         beside = np.r_[-11:-1, 2:12]
         # Edges make ridges along the spectrum's axes, so each direction is judged alone.
         lines = spectra[:, (y + beside) % sides[0], x], spectra[:, y, (x + beside) % sides[1]]
-        scene = np.max([median(abs(line) ** 2) for line in lines], 0) / np.log(2)
+        scene = np.max([median(abs(line).astype(float) ** 2) for line in lines], 0) / np.log(2)
         strongest = abs(self.amplitudes).max(1, keepdims=True)
         self.weights = 1 / (scene + (MISMATCH * strongest) ** 2 / 8 + 1e-12 * level + 1e-60)
         self.energy = float((self.weights * abs(self.amplitudes) ** 2).sum())
@@ -125,7 +125,7 @@ class Carriers:
         bank, _, planes = _bank()
         scores = self.explained(planes)
         cfa, score = bank[scores.argmax()], scores.max()
-        rivals = [(other.name, other.offset) != (cfa.name, cfa.offset) for other in bank]
+        rivals = _rivals(cfa)
         if score < EVIDENCE + 4 * len(self.weights) or score - scores[rivals].max() < LEAD:
             return None
         plane = planes[scores.argmax()]
@@ -163,6 +163,12 @@ def _bank() -> tuple[list[CFA], NDArray[np.bool_], Planes]:
     used = abs(spectra).max((0, 1)) > 1e-6
     used[0, 0] = False
     return bank, used, spectra[..., used]
+
+
+@cache
+def _rivals(cfa: CFA) -> list[bool]:
+    """Which of the bank differ from a pattern in more than their order."""
+    return [(other.name, other.offset) != (cfa.name, cfa.offset) for other in _bank()[0]]
 
 
 def _signature(window: Floats) -> Floats:

@@ -1,10 +1,12 @@
 """Each primitive gives the same in NumPy and in torch."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
-from isp import arrays
+from isp import arrays, sparse
 
 RGB = np.random.default_rng(0).uniform(0.01, 1.2, (18, 22, 3)).astype(np.float32)
 PLACES, INSIDE = np.array([0, 5, 77]), np.s_[3:-3, 3:-3]
@@ -26,8 +28,14 @@ PRIMITIVES = {
     "remap": lambda x: arrays.remap(x, x[..., 0] * 15, x[..., 1] * 20, cubic=True),
     "look_up": lambda x: arrays.look_up([0, 3, 4], 2 * x),
     "median": lambda x: arrays.median(x[..., 0]),
-    "pick": lambda x: arrays.replaced(x, at := arrays.indices_like(PLACES, x), -arrays.pick(x, at)),
+    "sqrt": lambda x: arrays.sqrt(arrays.scaled(x, 2, 0.1), spare=True),
+    "border": lambda x: arrays.gather(x, PLACES[:2], np.r_[3, 1, :22, 20]),
+    "runs": lambda x: sparse.replaced(x, at := _bright_runs(x), -sparse.pick(x, at)),
 }
+
+
+def _bright_runs(rgb):
+    return sparse.places(sparse.touched(arrays.quantise(rgb[..., :1], 255, 8, 0.9)))
 
 
 @pytest.mark.parametrize("name", PRIMITIVES)
@@ -35,3 +43,36 @@ def test_parity(name):
     ours, theirs = PRIMITIVES[name](RGB), PRIMITIVES[name](torch.tensor(RGB)).numpy()
     assert ours.dtype == theirs.dtype
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "primitive",
+    [
+        partial(arrays.at_least, low=0.5),
+        partial(arrays.minimum, b=RGB[::-1]),
+        partial(arrays.maximum, b=RGB[::-1]),
+        partial(arrays.product, b=RGB[::-1]),
+        partial(arrays.scaled, factor=2, offset=1),
+        partial(arrays.power, exponent=0.4),
+        arrays.sqrt,
+        arrays.log,
+        arrays.exp,
+    ],
+)
+def test_only_a_spare_array_is_overwritten(primitive):
+    own = RGB.copy()
+    expected = primitive(own)
+    np.testing.assert_array_equal(own, RGB)
+    assert primitive(own, spare=True) is own
+    np.testing.assert_array_equal(own, expected)
+
+
+@pytest.mark.parametrize("shape", [(16, 8), (6, 6), (5, 6), (5, 7)])
+def test_runs_hold_every_marked_pixel_at_any_size(shape):
+    rgb, marks = RGB[: shape[0], : shape[1]], np.zeros((*shape, 1), np.uint8)
+    marks[[0, 2, -1], [0, 3, -1]] = 1
+    runs = sparse.places(sparse.touched(marks))
+    result = sparse.replaced(rgb, runs, -sparse.pick(rgb, runs))
+    np.testing.assert_array_equal(abs(result), rgb)
+    assert (result[marks[..., 0] > 0] < 0).all()
+    assert (result[..., 0] < 0).sum() <= 3 * 8

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from isp.arrays import Array, at_least, namespace, weighted
+from isp.arrays import Array, at_least, minimum, product, scaled, sqrt
 from isp.metadata import Metadata
 from isp.ops import Curve
 from isp.region import Grid
@@ -24,21 +24,25 @@ class Compander:
         return cls(cls.offset + 2 * float(read) ** 0.5)
 
     def encode(self, linear: Array) -> Array:
-        above = at_least(linear, 0)
-        root = namespace(linear).sqrt(above + self.offset)
-        return root + (linear - above) * (0.5 / self.offset**0.5)
+        root = sqrt(at_least(scaled(linear, 1, self.offset), self.offset, spare=True), spare=True)
+        # The line is the root's tangent at zero.
+        return minimum(root, scaled(linear, 0.5 / self.black, self.black), spare=True)
 
     def decode(self, encoded: Array) -> Array:
-        root = at_least(encoded, self.offset**0.5)
-        linear = weighted(encoded, 2, root, -1)
-        linear *= root
-        linear -= self.offset
-        return linear
+        above = scaled(encoded, 1, -self.black)
+        return product(scaled(at_least(above, 0), 1, 2 * self.black, spare=True), above, spare=True)
 
     def deviation(self, encoded: Array, grid: Grid, meta: Metadata) -> Array:
         """The standard deviation of the noise of encoded samples."""
-        square = at_least(encoded, self.offset**0.5) ** 2
-        return namespace(square).sqrt(meta.variance(square - self.offset, grid) / (4 * square))
+        square = at_least(encoded, self.black) ** 2
+        variance = meta.variance(square - self.offset, grid)
+        variance /= square
+        return scaled(sqrt(variance, spare=True), 0.5, 0, spare=True)
+
+    @property
+    def black(self) -> float:
+        """Zero, encoded."""
+        return float(self.offset**0.5)
 
     @property
     def op(self) -> Curve:

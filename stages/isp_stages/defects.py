@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isp import arrays
+from isp import arrays, sparse
 from isp.arrays import Array, Indices
 from isp.cfa import CFA
 from isp.fields import Field, Periodic
@@ -92,20 +92,28 @@ class MendStuck(Neighbourhood):
     def _suspects(self, values: Array) -> tuple[Array, ...]:
         """Where a sample is far above or below all eight of its kind around it, which agree."""
         xp, margin, (height, width) = arrays.namespace(values), self.margin, values.shape[-2:]
+        # As one long row the samples are fast, and their neighbours wrong only in the margin.
+        row, moves = values.reshape(-1), self._alike @ [width, 1]
+        far = int(moves[-1])
         # Two opposite corners rule out nearly all, so that only a few need the other six.
-        # As one long row they are fast, and wrong only in the margin.
-        row, far = values.reshape(-1), int(self._alike[-1] @ [width, 1])
-        own, first, last = row[far:-far], row[: -2 * far], row[2 * far :]
-        low, high = xp.minimum(first, last), xp.maximum(first, last)
-        (places,) = arrays.nonzero(_apart(own, low, high) & (abs(own - low) > 2 * (high - low)))
-        *batch, y, x = xp.unravel_index(places + far, values.shape)
-        inside = (y >= margin) & (y < height - margin) & (x >= margin) & (x < width - margin)
-        *batch, y, x = (axis[inside] for axis in (*batch, y, x))
-        moves = arrays.indices_like(self._alike, values)
-        own, alike = values[(*batch, y, x)], values[(*batch, y + moves[:, :1], x + moves[:, 1:])]
+        spans = np.s_[far:-far], np.s_[: -2 * far], np.s_[2 * far :]
+        places = far + sparse.places(_may_be_stuck(*(row[None, span, None] for span in spans)))
+        own, alike = row[places], row.take(places + arrays.indices_like(moves[:, None], row))
         kept = _apart(own, xp.amin(alike, 0), xp.amax(alike, 0))
-        kept &= abs(own - alike.mean(0)) > ISOLATION * xp.std(alike, 0, correction=0)
-        return tuple(axis[kept] for axis in (*batch, y, x))
+        places, own, alike = places[kept], own[kept], alike[:, kept]
+        mean = alike.mean(0)
+        kept = (own - mean) ** 2 > ISOLATION**2 * ((alike - mean) ** 2).mean(0)
+        *batch, y, x = xp.unravel_index(places[kept], values.shape)
+        inside = (y >= margin) & (y < height - margin) & (x >= margin) & (x < width - margin)
+        return tuple(axis[inside] for axis in (*batch, y, x))
+
+
+def _may_be_stuck(own: Array, first: Array, last: Array) -> Array:
+    """What follows from both tests of a stuck sample when only two of the eight are known."""
+    mean, gap = arrays.weighted(first, 0.5, last, 0.5), arrays.weighted(first, 2, last, -2)
+    least = arrays.scaled(mean, 1 - 1 / FACTOR, LEAST / FACTOR)
+    away = arrays.weighted(mean, -1, own, 1, spare=True)
+    return abs(away) > arrays.maximum(least, abs(gap), spare=True)
 
 
 def _apart(values: Array, low: Array, high: Array) -> Array:

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from isp import arrays
+from isp import arrays, sparse
 from isp.arrays import Array, Floats
 from isp.fields import Field, Product
 from isp.metadata import Domain, Metadata
@@ -42,45 +42,62 @@ class Rebuild(Neighbourhood):
 
     def __init__(self, limits: Floats, shading: Sequence[Field]) -> None:
         self.limits, self.shading = limits.reshape(3, 1), Product(shading) if shading else None
+        self._to_shares = np.eye(3) / self.limits
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
         shading = self.shading and self.shading.at(grid, pixels)
         plain = pixels if shading is None else pixels / shading
-        shares = (arrays.mix(plain, row[None]) for row in np.eye(3) / self.limits)
-        fullest = reduce(arrays.namespace(pixels).maximum, shares)
-        if fullest.max() < ONSET:
+        shares = (arrays.mix(plain, row[None]) for row in self._to_shares)
+        fullest = reduce(partial(arrays.maximum, spare=True), shares)
+        # From the onset to the clip in 256 levels: bytes are searched four times as fast.
+        clipping = arrays.quantise(fullest, 255 / (CLIPPED - ONSET), 8, ONSET)
+        if not clipping.max():
             return pixels
-        # Only the few pixels at or near a highlight are worked on.
-        near = arrays.greatest_around(fullest, self.margin).reshape(-1)
-        (chosen,) = arrays.nonzero(near > ONSET)
-        return self._at(chosen, pixels, shading, near[chosen])
+        # Only the few pixels at or beside a highlight are worked on.
+        near = arrays.greatest_around(clipping, self.margin)
+        at, around = sparse.touched(clipping), sparse.touched(near)
+        inner, xp = sparse.places(at), arrays.namespace(pixels)
+        runs = xp.concatenate([inner, sparse.places(around ^ at)])
+        rgb, limit = sparse.pick(pixels, runs), self._limits_at(runs, pixels, shading)
+        count = rgb.shape[1] // len(runs) * len(inner)
+        rgb = xp.concatenate([_rebuilt(rgb[:, :count], limit[:, :count]), rgb[:, count:]], 1)
+        nearness = arrays.smoothstep(arrays.as_float(sparse.pick(near, runs)[0]), 0, 255)
+        return sparse.replaced(pixels, runs, _untinted(rgb, limit, nearness))
 
     def preview(self, proxy: Proxy) -> Proxy:
-        every, shading = (
-            np.arange(proxy.pixels.size // 3),
-            self.shading and self.shading.at(proxy.grid),
-        )
-        return Proxy(self._at(every, proxy.pixels, shading, np.zeros(1, np.float32)), proxy.grid)
+        pixels, runs = proxy.pixels, sparse.all_runs(proxy.pixels)
+        limit = self._limits_at(runs, pixels, self.shading and self.shading.at(proxy.grid))
+        rgb = _rebuilt(sparse.pick(pixels, runs), limit)
+        return Proxy(sparse.replaced(pixels, runs, rgb), proxy.grid)
 
-    def _at(self, places: Array, pixels: Array, shading: Array, near: Array) -> Array:
+    def _limits_at(self, runs: Array, pixels: Array, shading: Array) -> Array:
         limit = arrays.like(self.limits, pixels)
-        if shading is not None:  # which has no batch axis
-            limit = limit * arrays.pick(shading, places % (len(shading) * shading.shape[1]))
-        return arrays.replaced(pixels, places, _rebuilt(arrays.pick(pixels, places), limit, near))
+        if shading is None:
+            return limit
+        # The shading has no batch axis.
+        return limit * sparse.pick(shading, runs % len(sparse.all_runs(shading)))
 
 
-def _rebuilt(rgb: Array, limit: Array, near: Array) -> Array:
-    """Of colours shaped (3, pixels). `near` is how full the fullest channel around each is."""
-    lowest = partial(arrays.namespace(rgb).amin, axis=0)
-    first, clipped = lowest(limit), arrays.smoothstep(rgb / limit, ONSET, CLIPPED)
+def _rebuilt(rgb: Array, limit: Array) -> Array:
+    """Of colours shaped (3, pixels)."""
+    first, clipped = _lowest(limit), arrays.smoothstep(rgb / limit, ONSET, CLIPPED)
     # A clipped channel was at least as bright as the other two suggest.
     rgb = rgb + clipped * arrays.at_least(rgb.sum(0) / 2 - 1.5 * rgb, 0)
     # Where even the weakest channel is near the first to clip, no hue can be told from white.
-    white = arrays.smoothstep(lowest(rgb) / first, 0.7, 0.98) * clipped.sum(0).clip(0, 1)
-    rgb = rgb + white * (rgb.sum(0) / 3 - rgb)
-    # Beside a blown area, interpolation mixes in its false tint: a twig in the sky turns pink.
-    tint = limit - first
+    white = arrays.smoothstep(_lowest(rgb) / first, 0.7, 0.98) * clipped.sum(0).clip(0, 1)
+    return rgb + white * (rgb.sum(0) / 3 - rgb)
+
+
+def _untinted(rgb: Array, limit: Array, nearness: Array) -> Array:
+    """Beside a blown area, interpolation mixes in its false tint: a twig in the sky turns pink."""
+    tint = limit - _lowest(limit)
     is_first = arrays.like(tint == 0, rgb)
-    excess = rgb - (rgb * is_first).sum(0) / is_first.sum(0)
-    share = lowest(excess / arrays.at_least(tint, 0.1) + 9 * is_first).clip(0, 1)
-    return rgb + share * arrays.smoothstep(near, ONSET, CLIPPED) * (tint.sum(0) / 3 - tint)
+    excess = rgb - (rgb * (is_first / is_first.sum(0))).sum(0)
+    excess /= arrays.at_least(tint, 0.1)
+    excess += 9 * is_first
+    share = _lowest(excess).clip(0, 1) * nearness
+    return rgb + share * (tint.sum(0) / 3 - tint)
+
+
+def _lowest(rgb: Array) -> Array:
+    return arrays.namespace(rgb).amin(rgb, 0)

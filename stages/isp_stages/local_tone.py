@@ -78,9 +78,11 @@ class Compress(PointOp):
     offset: Mesh
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        slope, offset = (mesh.at(grid, pixels) for mesh in (self.slope, self.offset))
-        return pixels * arrays.spread(arrays.namespace(pixels).exp(slope * _level(pixels) + offset))
+        exponent = arrays.product(_level(pixels), self.slope.at(grid, pixels), spare=True)
+        exponent += self.offset.at(grid, pixels)
+        return arrays.product(arrays.spread(arrays.exp(exponent, spare=True)), pixels, spare=True)
 
 
 def _level(rgb: Array) -> Array:
-    return arrays.namespace(rgb).log(arrays.at_least(arrays.mix(rgb, colour.LUMA), 0) + 0.004)
+    luma = arrays.at_least(arrays.mix(rgb, colour.LUMA), 0, spare=True)
+    return arrays.log(arrays.scaled(luma, 1, 0.004, spare=True), spare=True)

@@ -35,8 +35,7 @@ class UnsharpMask(Neighbourhood):
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
         luma = arrays.mix(pixels, colour.LUMA * self.stage.amount)
-        detail, floor = (
-            luma - arrays.blur(luma, self.taps),
-            self.stage.threshold * self.stage.amount,
-        )
-        return pixels + arrays.spread((detail - detail.clip(-floor, floor)).clip(-LIMIT, LIMIT))
+        detail = arrays.weighted(arrays.blur(luma, self.taps), -1, luma, 1, spare=True)
+        floor = self.stage.threshold * self.stage.amount
+        change = arrays.spread((detail - detail.clip(-floor, floor)).clip(-LIMIT, LIMIT))
+        return arrays.weighted(change, 1, pixels, 1, spare=True)

@@ -56,21 +56,26 @@ def _highlights(rgb: Array) -> float:
 def _roll_off(rgb: Array, white: float) -> Array:
     """Brings the strongest channel below 1. The colour pales with it, and keeps its hue."""
     rgb = arrays.at_least(rgb, 0)
-    peak = arrays.at_least(arrays.across_channels("maximum", rgb), KNEE)
+    peak = _peak(rgb)
     lower = _shoulder(peak.clip(KNEE, white), _bend(white))
-    scale = lower / peak
-    scale = scale * namespace(rgb).sqrt(scale)
-    rgb = rgb * arrays.spread(scale)
-    rgb += arrays.spread(lower - peak * scale)
+    share = lower / peak
+    share = arrays.product(share, arrays.sqrt(share), spare=True)
+    peak = arrays.product(peak, share, spare=True)
+    rgb = arrays.product(rgb, arrays.spread(share), spare=True)
+    rgb += arrays.spread(arrays.weighted(lower, 1, peak, -1, spare=True))
     return rgb
 
 
 def _roll_on(rgb: Array, white: float) -> Array:
     if white == 1:
         return rgb
-    lower = arrays.at_least(arrays.across_channels("maximum", rgb), KNEE)
+    lower = _peak(rgb)
     peak = _shoulder(lower, -_bend(white))
     return peak - (lower - rgb) * (peak / lower) ** 1.5
+
+
+def _peak(rgb: Array) -> Array:
+    return arrays.at_least(arrays.across_channels("maximum", rgb), KNEE, spare=True)
 
 
 def _bend(white: float) -> float:
@@ -78,11 +83,16 @@ def _bend(white: float) -> float:
 
 
 def _shoulder(x: Array, bend: float) -> Array:
-    return KNEE + (x - KNEE) / (1 + bend * (x - KNEE))
+    """KNEE + d / (1 + bend d), where d is how far `x` is above the knee."""
+    lowered = arrays.scaled(x, 1 + bend * KNEE, -bend * KNEE**2)
+    lowered /= arrays.scaled(x, bend, 1 - bend * KNEE)
+    return lowered
 
 
 def _contrast(x: Array, amount: float) -> Array:
-    return x * arrays.weighted(x, 3 * amount, x * x, -2 * amount, 1 - amount)
+    curved = arrays.weighted(x * x, -2 * amount, x, 3 * amount, 1 - amount, spare=True)
+    curved *= x
+    return curved
 
 
 def _flatten(y: Array, amount: float) -> Array:

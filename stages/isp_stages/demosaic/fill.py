@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from isp import arrays
+from isp import arrays, sparse
 from isp.arrays import Array, Floats
 from isp.cfa import CFA
 from isp.fields import Field
@@ -31,7 +31,9 @@ class Fill(Neighbourhood):
     def filter(self, pixels: Array, grid: Grid) -> Array:
         xp, (down, across) = arrays.namespace(pixels), arrays.indices_like(_AROUND, pixels)
         missing = xp.broadcast_to(self.missing.at(grid, pixels) > 0, pixels.shape[-3:])[..., 0]
-        y, x = (line + RADIUS for line in arrays.nonzero(missing[RADIUS:-RADIUS, RADIUS:-RADIUS]))
+        inside = missing[RADIUS:-RADIUS, RADIUS:-RADIUS]
+        lines = arrays.namespace(inside).unravel_index(sparse.places(inside), inside.shape)
+        y, x = (line + RADIUS for line in lines)
         site = (y - self.margin) % self.step[0], (x - self.margin) % self.step[1]
         rough, fine = (arrays.like(weights, pixels)[site] for weights in self._weights)
         rows, columns = y[:, None] + down, x[:, None] + across
