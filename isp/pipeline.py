@@ -10,7 +10,7 @@ from pydantic import Field
 
 from isp import arrays, colour
 from isp.arrays import Array
-from isp.devices import torch_device
+from isp.devices import own_threads, torch_device
 from isp.documents import FORMAT_VERSION, Document, Settings, Version, dump, locate, shipped_folder
 from isp.errors import SettingsError, unknown
 from isp.executor import Executor
@@ -116,11 +116,13 @@ class Pipeline:
 
     def plan(self, frame: Frame, *, device: str = "cpu", threads: int | None = None) -> Plan:
         """Resolves the stages for a frame without developing it. `isp.write` takes the plan."""
-        for stage in self.stages:
-            frame = Frame(frame.pixels, stage.settle(frame))
-        plan = Plan(frame.pixels, frame.meta, torch_device(device), threads)
-        for stage in self.stages:
-            plan.add(stage)
+        # Once woken, BLAS's threads would spin for 0.1 s beside those of the first tiles.
+        with own_threads():
+            for stage in self.stages:
+                frame = Frame(frame.pixels, stage.settle(frame))
+            plan = Plan(frame.pixels, frame.meta, torch_device(device), threads)
+            for stage in self.stages:
+                plan.add(stage)
         return plan
 
     def run(
