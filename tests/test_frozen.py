@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import isp
 import rawfiles as rf
@@ -25,12 +26,24 @@ def by_weights(path, folder):
     return isp.demosaic(CODES / rf.WHITE, "quad", model=path, noise=(1e-3, 1e-5))
 
 
+def by_rounded_weights(path, folder):
+    """In both precisions and in torch, for whole filters (Quad) and factored ones (Nona)."""
+    results = []
+    for cfa in "quad", "nona":
+        mosaic = rf.mosaic(rf.smooth_picture((18, 24)), cfa).astype(np.float32)
+        options = {"model": path, "noise": (1e-3, 1e-5)}
+        results += [isp.demosaic(mosaic, cfa, precision=p, **options) for p in ("int8", "float32")]
+        results += [isp.demosaic(torch.tensor(mosaic), cfa, **options)]
+    return np.array([np.asarray(result) for result in results])
+
+
 @pytest.mark.parametrize(
     ("name", "use", "tolerance"),
     [
         ("pipeline_1.yaml", by_pipeline, 0.01),
         ("camera_1.yaml", by_camera, 0.01),
         ("weights_1.safetensors", by_weights, 1e-4),
+        ("weights_1_int8.safetensors", by_rounded_weights, 1e-3),
     ],
 )
 def test_a_stored_file_gives_what_it_gave(name, use, tolerance, tmp_path):
