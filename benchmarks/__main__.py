@@ -13,8 +13,10 @@ PARTS = {
     "methods": methods.table,
     "network": network.table,
     "stages": stages.table,
+    "pipelines": stages.of_processes,
     "files": files.table,
     "commands": commands.table,
+    "training": commands.of_training,
 }
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import isp
-from benchmarks.frames import Frames, patchwork, shape_of
+from benchmarks.frames import Frames, patchwork, photographs, shape_of
 from benchmarks.timing import Command, seconds
 from isp.cli.main import main
 from isp.executor import Executor
@@ -33,23 +33,43 @@ COMMANDS = [
     "calibrate noise dark.dng flat.dng chart.dng --camera camera.yaml",
     "run full chart.dng --camera camera.yaml",
 ]
+# Their times do not depend on the size of a frame.
+TRAINING = [
+    "export -o model.onnx",
+    "train fine_tune --pictures photos --steps 100 -o m.safetensors",
+]
+PLACES = ("raws", "report", "photos")
 
 
 def table(frames: Frames) -> Iterator[list[str]]:
     yield ["`isp`", *(f"{size:g} MP, process / warm, s" for size in frames.sizes), "peak MB"]
     folders = [_prepared(frames, size) for size in frames.sizes]
     for line in COMMANDS:
-        row = [f"`{line.partition(' -')[0]}`"]
-        for folder in folders:
-            words = [
-                str(folder / w) if "." in w or w in ("raws", "report") else w for w in line.split()
-            ]
-            command = Command("isp", *words)
-            row.append(f"{seconds(command):.2f} / {seconds(partial(_call, words)):.2f}")
-        yield [*row, f"{command.peak:.0f}"]
+        yield _row(line, folders)
 
 
-def _call(words: list[str]) -> None:
+def of_training(frames: Frames) -> Iterator[list[str]]:
+    yield ["`isp`", "process / warm, s", "peak MB"]
+    folder = frames.folder / "training"
+    for number, picture in enumerate(photographs()):
+        isp.write(isp.Frame.from_rgb(picture), folder / "photos" / f"photo{number}.png")
+    for line in TRAINING:
+        yield _row(line, [folder])
+
+
+def _row(line: str, folders: list[Path]) -> list[str]:
+    row = [f"`{line.partition(' -')[0]}`"]
+    for folder in folders:
+        words = [str(folder / w) if "." in w or w in PLACES else w for w in line.split()]
+        # Training would otherwise resume at its end.
+        checkpoint = folder / "m.checkpoint"
+        command = Command("isp", *words, replaces=checkpoint)
+        row.append(f"{seconds(command):.2f} / {seconds(partial(_call, words, checkpoint)):.2f}")
+    return [*row, f"{command.peak:.0f}"]
+
+
+def _call(words: list[str], replaces: Path) -> None:
+    replaces.unlink(missing_ok=True)
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         try:
             main(words)

@@ -1,4 +1,4 @@
-"""Each stage alone, from a whole frame to a whole frame, with work to do."""
+"""Each stage alone, from a whole frame to a whole frame, and at the end of a pipeline."""
 
 import struct
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import numpy as np
 
 import isp
 from benchmarks.frames import Frames
-from benchmarks.timing import BY_CFA, joined, seconds
+from benchmarks.timing import BY_CFA, Command, joined, seconds
 from isp.cfa import BLOCKS
 from isp.io.dng.opcode_ops import BUILDERS, Canvas
 from isp.metadata import Correction
@@ -53,15 +53,35 @@ def table(frames: Frames) -> Iterator[list[str]]:
         ]
 
 
+def of_processes(frames: Frames) -> Iterator[list[str]]:
+    yield ["`isp run` on Quad, up to", *(f"{size:g} MP, s" for size in frames.sizes)]
+    for name in STAGES.names():
+        yield [name, *(f"{_in_a_process(frames, name, size):.2f}" for size in frames.sizes)]
+
+
 def _time(frames: Frames, name: str, cfa: str, megapixels: float) -> float:
-    given = (
-        {"exposures": EXPOSURES[BLOCKS[cfa]]} if name == "hdr_merge" else PARAMETERS.get(name, {})
-    )
-    stage, frame = isp.Stage.named(name, **given), isp.read(frames.raw(cfa, megapixels))
+    (*way, stage), frame = _ending_in(name, cfa).stages, isp.read(frames.raw(cfa, megapixels))
     warp = BUILDERS["WarpRectilinear"](WARP, Canvas(Region.whole(frame.meta.shape), 3))
     meta = frame.meta.but(look=LOOK, corrections=(Correction(lambda _: warp, b""),))
     frame = isp.Frame(frame.pixels, meta)
-    for step in WAY:
-        if frame.meta.domain is not stage.takes[-1 if name == "exposure" else 0]:
-            frame = isp.Pipeline([step]).run(frame)
+    for step in way:
+        frame = step(frame)
     return 1e3 * seconds(partial(stage, frame)) / megapixels
+
+
+def _in_a_process(frames: Frames, name: str, megapixels: float) -> float:
+    _ending_in(name, "quad").save(path := frames.folder / "stage.yaml")
+    raw, result = frames.raw("quad", megapixels), path.with_suffix(".npy")
+    return seconds(Command("isp", "run", path, raw, "-o", result))
+
+
+def _ending_in(name: str, cfa: str) -> isp.Pipeline:
+    """The shortest way from sensor codes through a stage."""
+    given = (
+        {"exposures": EXPOSURES[BLOCKS[cfa]]} if name == "hdr_merge" else PARAMETERS.get(name, {})
+    )
+    stage, way = isp.Stage.named(name, **given), isp.Pipeline(WAY).stages
+    domains = [isp.Domain.CODES, *(step.gives for step in way)]
+    return isp.Pipeline(
+        [*way[: domains.index(stage.takes[-1 if name == "exposure" else 0])], stage]
+    )
