@@ -16,6 +16,7 @@ import rawfiles as rf
 from conftest import ROOT
 from isp_stages.demosaic.unified import runtime, weights
 from isp_stages.demosaic.unified.architecture import Architecture
+from isp_stages.demosaic.unified.layers import unpacked
 from isp_stages.demosaic.unified.model import Model
 from isp_tuning import ssim
 from isp_tuning.train import cost, pictures
@@ -194,7 +195,7 @@ def example_and_answer(name, int8):
         packed = (model if int8 else model.in_floats()).network.eval()(
             example.signal, example.doubt, "quad"
         )
-    return example, torch.pixel_shuffle(packed, 2).numpy()
+    return example, unpacked(packed).numpy()
 
 
 # In 8 bits, one value that rounds the other way draws the rounding errors around it anew.

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from isp.cfa import CFA
 from isp_stages.demosaic.unified.architecture import encoder_name
 from isp_stages.demosaic.unified.encoder import Encoder
+from isp_stages.demosaic.unified.layers import unpacked
 from isp_stages.demosaic.unified.model import Model
 from isp_stages.demosaic.unified.weights import DIMENSIONS
 from isp_tuning.train import integer_graph
@@ -28,10 +29,12 @@ class _Path(nn.Module):
         own = self.network.encoders[encoder]
         if packed and isinstance(own, Encoder):
             own.gains_by_convolution = not source.int8
+        elif isinstance(own, Encoder):
+            own.unfactor()
 
     def forward(self, signal: Tensor, doubt: Tensor) -> Any:
         rgb = self.network(signal, doubt, self.encoder)
-        return rgb if self.packed else torch.pixel_shuffle(rgb, 2)
+        return rgb if self.packed else unpacked(rgb)
 
 
 def trace(source: Model, cfa: CFA, size: tuple[int, int] | None = None) -> onnx.ModelProto:

@@ -18,6 +18,7 @@ from isp.io.atomic import write_whole
 from isp.io.decoding import decoding
 from isp_stages.demosaic.unified import weights
 from isp_stages.demosaic.unified.architecture import encoder_name, standard
+from isp_stages.demosaic.unified.layers import unpacked
 from isp_stages.demosaic.unified.model import Model
 from isp_tuning.random_camera import draw_camera
 from isp_tuning.standard_camera import NOISY, noise_terms
@@ -170,8 +171,7 @@ class Trainer:
         torch.autograd.backward(losses.BY_NAME[recipe.loss](*answers).mean())
         learning = [p for p in self.network.parameters() if p.grad is not None]
         if self.processes > 1:
-            for gradient in (p.grad for p in learning if p.grad is not None):
-                distributed.all_reduce(gradient.div_(self.processes))
+            _average([p.grad for p in learning if p.grad is not None], self.processes)
         nn.utils.clip_grad_norm_(learning, 10, foreach=True)
         warm_up = min(WARM_UP_STEPS, (recipe.steps or 10**9) / 10)
         rate = min(1, (self.step + 1) / warm_up, (1 - progress) / max(recipe.decay, 1e-9))
@@ -182,7 +182,7 @@ class Trainer:
     def _answer(self, cfa: CFA, groups: list[Examples]) -> tuple[Tensor, Tensor]:
         signal, doubt = torch.cat([g.signal for g in groups]), torch.cat([g.doubt for g in groups])
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            answers = torch.pixel_shuffle(self.network(signal, doubt, encoder_name(cfa)), 2)
+            answers = unpacked(self.network(signal, doubt, encoder_name(cfa)))
         parts = torch.split(answers, [len(group.signal) for group in groups])
         shown = torch.cat([group.shown(part) for group, part in zip(groups, parts)])
         inside = np.s_[:, EDGE:-EDGE, EDGE:-EDGE]
@@ -210,6 +210,14 @@ class Trainer:
         shared = torch.tensor(progress, dtype=torch.float64, device=self.device)
         distributed.broadcast(shared, 0)
         return float(shared)
+
+
+def _average(gradients: list[Tensor], processes: int) -> None:
+    """In one exchange: one for each tensor would take half as long again as the step."""
+    joined = torch.cat([gradient.flatten() for gradient in gradients]) / processes
+    distributed.all_reduce(joined)
+    for gradient, mean in zip(gradients, torch.split(joined, [g.numel() for g in gradients])):
+        gradient.copy_(mean.view_as(gradient))
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -22,6 +22,10 @@ class Architecture(Settings):
     blocks_up: list[Blocks] = [2, 0]
     context: Width = 16
     """Channels of the branch that turns local colour and noise into gains."""
+    split_first: bool = False
+    """Whether the encoder's 3x3 convolution is two of 2x2, of which only one needs floats."""
+    decoder: Literal[1, 3] = 3
+    """The side of the last convolution."""
 
     @model_validator(mode="after")
     def _one_entry_a_level(self) -> Self:
@@ -47,7 +51,7 @@ class Architecture(Settings):
             reach = (-(-reach // 2) if level else reach) + down
         for up in self.blocks_up[::-1]:
             reach = 2 * (reach + up)
-        return reach + 2
+        return reach + self.decoder - 1
 
 
 def cell(cfa: CFA) -> int:

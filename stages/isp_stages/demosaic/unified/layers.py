@@ -16,14 +16,30 @@ def layout() -> torch.memory_format:
     return torch.contiguous_format if torch.onnx.is_in_onnx_export() else torch.channels_last
 
 
+def widened(kernel: Tensor) -> Tensor:
+    """For `INPUTS` outputs: the runtime's fast convolutions take channels by the 16."""
+    return functional.pad(kernel, (0, 0) * (kernel.ndim - 1) + (0, INPUTS - len(kernel)))
+
+
+def unpacked(answer: Tensor) -> Tensor:
+    """A network's answer as planes of RGB."""
+    return torch.pixel_shuffle(answer[:, :COLOURS], 2)
+
+
 class Conv(nn.Module):
     """A convolution whose weight is kept as a matrix, the form that the Muon optimiser takes."""
 
     def __init__(
-        self, inputs: int, outputs: int, side: int, scale: float = 1, int8: bool = False
+        self,
+        inputs: int,
+        outputs: int,
+        side: int,
+        scale: float = 1,
+        int8: bool = False,
+        stride: int = 1,
     ) -> None:
         super().__init__()
-        self.side, self.int8 = side, int8
+        self.side, self.stride, self.int8 = side, stride, int8
         fan = side * side * inputs
         self.weight = nn.Parameter(torch.randn(outputs, fan) * scale / (3 * fan) ** 0.5)
 
@@ -36,6 +52,4 @@ class Conv(nn.Module):
 
     def with_kernel(self, x: Tensor, kernel: Tensor) -> Tensor:
         kernel = rounded_kernel(kernel) if self.int8 else kernel
-        if self.side == 2:
-            return functional.conv2d(x, kernel, stride=2)
-        return functional.conv2d(x, kernel, padding=self.side // 2)
+        return functional.conv2d(x, kernel, stride=self.stride, padding=(self.side - 1) // 2)

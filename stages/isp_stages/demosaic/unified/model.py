@@ -8,8 +8,8 @@ from torch import Tensor
 
 from isp.cfa import CFA
 from isp.errors import InputError, SettingsError
-from isp_stages.demosaic.unified.architecture import Architecture, encoder_name
-from isp_stages.demosaic.unified.layers import Conv
+from isp_stages.demosaic.unified.architecture import Architecture, cell, encoder_name
+from isp_stages.demosaic.unified.layers import Conv, unpacked
 from isp_stages.demosaic.unified.network import Compact
 from isp_stages.demosaic.unified.paper import Paper
 from isp_stages.demosaic.unified.rounding import Rounding
@@ -30,7 +30,9 @@ class Model:
         header = stored.header
         model = cls(header.architecture, header.int8 if int8 is None else int8)
         for spec in header.cfas:
-            model.add_encoder(CFA.parse(spec))
+            cfa = CFA.parse(spec)
+            factored = f"encoders.{encoder_name(cfa)}.into" in stored.tensors
+            model.add_encoder(cfa, factored if model.int8 == header.int8 else None)
         tensors = {name: torch.from_numpy(value) for name, value in stored.tensors.items()}
         # Filters are solved, not learned, so a stored one stands whatever size this isp would give.
         for name in dict(model.network.named_buffers()).keys() & tensors.keys():
@@ -54,11 +56,13 @@ class Model:
                     setattr(module, name, torch.nn.Identity())
         return model
 
-    def add_encoder(self, cfa: CFA) -> None:
+    def add_encoder(self, cfa: CFA, factored: bool | None = None) -> None:
         """For a pattern in the phase that it is to be trained in, unless it has one."""
+        if factored is None:  # beside a core in 8 bits, whole filters would cost too much
+            factored = self.int8 and cell(cfa) > 2
         if cfa not in self.cfas:
             self.cfas.append(cfa)
-            self.network.encoders[encoder_name(cfa)] = self.network.new_encoder(cfa)
+            self.network.encoders[encoder_name(cfa)] = self.network.new_encoder(cfa, factored)
 
 
 def run(weights: Weights, encoder: str, signal: Tensor, doubt: Tensor) -> Tensor:
@@ -66,7 +70,7 @@ def run(weights: Weights, encoder: str, signal: Tensor, doubt: Tensor) -> Tensor
     planes = (plane.reshape(-1, 1, *plane.shape[-3:-1]) for plane in (signal, doubt))
     with torch.autocast(signal.device.type, torch.float16, enabled=signal.is_cuda):
         packed = _network(weights, signal.device)(*planes, encoder)
-    return torch.pixel_shuffle(packed, 2).movedim(1, -1).reshape(*doubt.shape[:-1], 3)
+    return unpacked(packed).movedim(1, -1).reshape(*doubt.shape[:-1], 3)
 
 
 @lru_cache(4)

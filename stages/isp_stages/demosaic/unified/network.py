@@ -11,7 +11,7 @@ from torch.nn import functional
 from isp.cfa import CFA
 from isp_stages.demosaic.unified.architecture import Architecture
 from isp_stages.demosaic.unified.encoder import Encoder
-from isp_stages.demosaic.unified.layers import COLOURS, DETAIL, INPUTS, Conv, layout
+from isp_stages.demosaic.unified.layers import COLOURS, DETAIL, INPUTS, Conv, widened
 from isp_stages.demosaic.unified.rounding import rounding
 
 
@@ -36,7 +36,7 @@ class Level(nn.Module):
         self.before = nn.Sequential(*(Block(width, int8) for _ in range(shape.blocks_down[depth])))
         self.after = nn.Sequential(*(Block(width, int8) for _ in range(shape.blocks_up[depth])))
         if not self.deepest:
-            self.down = Conv(width, shape.widths[depth + 1], 2, 1, int8)
+            self.down = Conv(width, shape.widths[depth + 1], 2, 1, int8, stride=2)
             self.inner = Level(shape, int8, depth + 1)
             self.up = Conv(shape.widths[depth + 1], width, 1, 1, int8)
             self.round_down, self.round_up, self.round_sum = (rounding(int8) for _ in range(3))
@@ -93,36 +93,34 @@ class Compact(nn.Module):
         super().__init__()
         self.shape, self.encoders = shape, nn.ModuleDict()
         self.context, self.core = Context(shape, int8), Level(shape, int8)
-        self.decoder = Conv(shape.widths[0], COLOURS, 3, 0.1, int8)
+        self.decoder = Conv(shape.widths[0], COLOURS, shape.decoder, 0.1, int8)
         self.scale_in, self.scale_out = Scaling(int8), Scaling(int8)
         self.round_detail, self.round_correction = rounding(int8), rounding(int8)
+        self.round_narrow = rounding(int8 and shape.split_first)
 
-    def new_encoder(self, cfa: CFA) -> nn.Module:
-        return Encoder(self.shape, cfa, self.decoder.int8)
+    def new_encoder(self, cfa: CFA, factored: bool) -> nn.Module:
+        return Encoder(self.shape, cfa, self.decoder.int8, factored)
 
     def forward(self, signal: Tensor, doubt: Tensor, encoder: str) -> Tensor:
         """RGB from a mosaic and each sample's doubt. `signal` alone has the rim around it.
 
-        The result is still packed: a pixel shuffle by 2 makes it a picture.
+        The result is still packed: `unpacked` makes it a picture.
         """
         own = self.encoders[encoder]
         assert isinstance(own, Encoder)
         # The signal needs float32: only what is left without its local mean may be rounded.
         with torch.autocast(signal.device.type, enabled=False):
-            estimate = own.linear(signal)
-            # A pixel unshuffle would export as a transpose of six axes, which NPUs refuse.
-            unshuffle = torch.eye(4, device=doubt.device).view(4, 1, 2, 2)
-            x = torch.cat([estimate, functional.conv2d(doubt, unshuffle, stride=2)], 1)
-            x = x.contiguous(memory_format=layout())
+            estimate, x = own.linear(signal, doubt)
             detail = own.detail(x)
         context = self.context(x)
-        gain_in = own.repeated(own.gain_in.to(context.dtype), estimate)
-        gain_out = own.repeated(own.gain_out.to(context.dtype), estimate)
+        gain_in = own.repeated(own.gain_in.to(context.dtype), x)
+        gain_out = own.repeated(own.gain_out.to(context.dtype), x)
+        if self.shape.split_first:
+            detail = own.widen(self.round_narrow(detail))
         features = self.round_detail(detail).to(context.dtype)
         features = self.core(self.scale_in(features, self.context.gain_in(context), gain_in))
         features = self.scale_out(features, self.context.gain_out(context), gain_out)
         kernel = self.decoder.kernel / DETAIL
-        if self.decoder.int8:  # the runtime's fast integer convolution takes channels by the 16
-            kernel = functional.pad(kernel, (0, 0) * 3 + (0, -COLOURS % 16))
-        correction = self.decoder.with_kernel(features, kernel)
-        return torch.as_tensor(estimate + self.round_correction(correction)[:, :COLOURS])
+        kernel = widened(kernel) if self.decoder.int8 or own.factored else kernel
+        correction = self.round_correction(self.decoder.with_kernel(features, kernel))
+        return torch.as_tensor(estimate + correction[:, : estimate.shape[1]])

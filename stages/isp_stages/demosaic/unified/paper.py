@@ -38,7 +38,7 @@ class Paper(nn.Module):
         )
         self.decoder = _stack(nn.Conv2d, [self.width] * 4 + [3])[:-1]
 
-    def new_encoder(self, cfa: CFA) -> nn.Module:
+    def new_encoder(self, cfa: CFA, factored: bool) -> nn.Module:
         return _stack(nn.Conv2d, [1] + [self.width] * 8)
 
     def forward(self, signal: Tensor, doubt: Tensor, encoder: str) -> Tensor:

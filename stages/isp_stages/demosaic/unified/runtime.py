@@ -40,7 +40,8 @@ def run(
     feeds = {"signal": signal, "doubt": doubt}
     feeds = {name: np.ascontiguousarray(plane[None, None, ..., 0]) for name, plane in feeds.items()}
     with _blaming(weights):
-        planes = session.run(None, feeds)[0].reshape(3, 2, 2, len(doubt) // 2, doubt.shape[1] // 2)
+        packed = session.run(None, feeds)[0][0, :12]
+        planes = packed.reshape(3, 2, 2, len(doubt) // 2, doubt.shape[1] // 2)
     # Merging the planes is a pixel shuffle several times faster than the runtime's.
     rgb = np.empty((*doubt.shape[:2], 3), np.float32)
     for y in 0, 1:
@@ -68,7 +69,11 @@ def _session(weights: Weights, encoder: str, int8: bool, sizes: tuple[int, ...])
             options,
             ["CPUExecutionProvider"],
             # These would move a transpose from where it is free to where it is not.
-            disabled_optimizers={"TransposeOptimizer", "QDQPropagationTransformer"},
+            disabled_optimizers={
+                "TransposeOptimizer",
+                "TransposeOptimizer_CPUExecutionProvider",
+                "QDQPropagationTransformer",
+            },
         )
 
 
