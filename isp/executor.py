@@ -77,8 +77,8 @@ class Executor:
     def _tile_shape(self, tile: int | None) -> Shape:
         if tile:
             return tile, tile
-        margin = sum(op.margin for op in self.ops)
-        side = DEVICE_TILE if self.device else np.clip(16 * margin, SMALLEST_TILE, LARGEST_TILE)
+        margin = max((op.margin for op in self.ops), default=0)
+        side = DEVICE_TILE if self.device else np.clip(20 * margin, SMALLEST_TILE, LARGEST_TILE)
         side = int(side / prod(op.reduction for op in self.ops)) + 1
         height, width = (-(-size // -(-size // side)) for size in self.shapes[-1])
         return height + -height % TILE_STEP, width + -width % TILE_STEP

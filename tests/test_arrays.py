@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from isp import arrays, sparse
+from isp_stages.statistics import quantile
 
 RGB = np.random.default_rng(0).uniform(0.01, 1.2, (18, 22, 3)).astype(np.float32)
 PLACES, INSIDE = np.array([0, 5, 77]), np.s_[3:-3, 3:-3]
@@ -76,3 +77,8 @@ def test_runs_hold_every_marked_pixel_at_any_size(shape):
     np.testing.assert_array_equal(abs(result), rgb)
     assert (result[marks[..., 0] > 0] < 0).all()
     assert (result[..., 0] < 0).sum() <= 3 * 8
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 0.995, 1])
+def test_the_quantile_is_numpys(share):
+    assert quantile(RGB, share) == pytest.approx(np.quantile(RGB, share))

@@ -58,8 +58,9 @@ def measure(plan: Plan, cfa: CFA) -> Floats | None:
     responses = np.array([patch for patch in found if patch is not None])
     if len(responses) < 3:
         return None
-    middle = np.median(responses, 0)
-    doubt = 2 * np.median(abs(responses - middle), 0) / np.sqrt(len(responses))
+    responses = np.moveaxis(responses, 0, -1)
+    middle = median(responses)
+    doubt = 2 * median(abs(responses - middle[..., None])) / np.sqrt(responses.shape[-1])
     certain = (abs(middle - 1) > 5 * doubt + SMALLEST).any()
     if not certain or abs(middle - 1).max() > LARGEST:
         return None

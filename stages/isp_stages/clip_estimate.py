@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from isp.arrays import median
+
 
 def clip_levels(colours: np.ndarray) -> list[float]:
     """For each colour, the level at which its brightest values pile up, else 1."""
     piles = {c: pile for c in range(3) if (pile := _pile(colours[:, c])) is not None}
-    levels = {c: float(np.median(colours[pile, c])) for c, pile in piles.items()}
+    levels = {c: float(median(colours[pile, c])) for c, pile in piles.items()}
     found = [1.0] * 3
     for c, level in levels.items():
         # A bright wall piles up too. But its colours differ in level, and they vary together.

@@ -8,6 +8,7 @@ from isp.metadata import Domain, Metadata
 from isp.ops import Gain, Op
 from isp.plan import Plan
 from isp.stage import Stage
+from isp_stages.statistics import quantile
 
 GREY = 0.18
 MOST_STOPS = 3.0
@@ -30,7 +31,7 @@ class Exposure(Stage):
             return self.but(auto=False)
         pixels = proxy.pixels * 2**meta.baseline_exposure
         luma = arrays.mix(pixels, colour.LUMA) if pixels.shape[-1] == 3 else pixels
-        middle, bright = np.quantile(luma, [0.5, 0.99]).clip(1e-6)
+        middle, bright = (max(quantile(luma, share), 1e-6) for share in (0.5, 0.99))
         # Only most of the way to grey, so that night stays darker than day.
         stops = min(0.65 * np.log2(GREY / middle), np.log2(1.5 / bright))
         # A little more where nothing in the frame would be bright.

@@ -63,7 +63,7 @@ class LocalTone(Stage):
         variance = (smooth(level * level) - mean * mean).clip(0)
         slope = variance / (variance + EDGE**2)
         # The frame's typical level stays where it is, so that this stage is no exposure control.
-        base = smooth(slope), smooth(mean * (1 - slope)) - np.median(level)
+        base = smooth(slope), smooth(mean * (1 - slope)) - arrays.median(level.ravel())
         origin = float(proxy.grid.rows[0]), float(proxy.grid.columns[0])
         meshes = (
             Mesh(-self.strength * b[None, None, ..., None], origin, (steps[0], steps[1]))

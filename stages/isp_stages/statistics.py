@@ -1,5 +1,7 @@
 """What several stages measure on the proxy of a frame."""
 
+from math import ceil, floor
+
 import numpy as np
 
 from isp.arrays import Floats
@@ -7,6 +9,12 @@ from isp.cfa import CFA
 from isp.ops import Proxy
 from isp.plan import Plan
 from isp.region import Grid
+
+
+def quantile(values: Floats, share: float) -> float:
+    """As NumPy's, which is slower than its sort and imports masked arrays."""
+    ordered, place = np.sort(values, None), share * (values.size - 1)
+    return float(np.interp(place % 1, [0, 1], ordered[[floor(place), ceil(place)]]))
 
 
 def averaged(proxy: Proxy, cfa: CFA) -> Proxy:

@@ -1,7 +1,6 @@
 from functools import partial
 from typing import Self
 
-import numpy as np
 from pydantic import Field
 
 from isp import arrays
@@ -10,6 +9,7 @@ from isp.metadata import Domain, Metadata
 from isp.ops import Curve, Op
 from isp.plan import Plan
 from isp.stage import Stage
+from isp_stages.statistics import quantile
 
 KNEE = 0.6
 DEFAULT_CONTRAST = 0.6
@@ -48,9 +48,9 @@ class Tone(Stage):
 def _highlights(rgb: Array) -> float:
     """The level of the whites, if over 1, so that they stay white. Else of any colour."""
     whites, colours = (
-        np.quantile(arrays.across_channels(pick, rgb), 0.995) for pick in arrays.EXTREMES
+        quantile(arrays.across_channels(pick, rgb), 0.995) for pick in arrays.EXTREMES
     )
-    return float(whites if whites > 1 else colours)
+    return whites if whites > 1 else colours
 
 
 def _roll_off(rgb: Array, white: float) -> Array:

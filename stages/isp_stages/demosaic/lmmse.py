@@ -22,10 +22,10 @@ def least_squares(cfa: CFA) -> "CellFilter":
     cell = lcm(*cfa.period, 4 if cfa.block == 1 else 1)
     if cell > 24:
         raise UnavailableError(f"the tile of {cfa} is too far from square for lmmse")
+    # Around large blocks, the outermost ring is worth less than 0.01 dB.
+    margin = kriging.margin_for(cfa) - ((cfa.block or 0) > 2)
     # So few components cost about 0.05 dB, and take from a half to a fifth of the time.
-    return ColourFilter(
-        cfa, cell, *kriging.colour_filters(cfa, cell, kriging.margin_for(cfa), 1e-3, 4)
-    )
+    return ColourFilter(cfa, cell, *kriging.colour_filters(cfa, cell, margin, 1e-3, 4))
 
 
 class CellFilter(Neighbourhood):

@@ -45,8 +45,8 @@ def run(
     # Merging the planes is a pixel shuffle several times faster than the runtime's.
     rgb = np.empty((*doubt.shape[:2], 3), np.float32)
     for y in 0, 1:
-        pairs = cv2.merge([planes[colour, y, x] for x in (0, 1) for colour in range(3)])
-        rgb[y::2] = pairs.reshape(len(pairs), -1, 3)
+        pairs = rgb.reshape(len(rgb), -1, 6)[y::2]
+        cv2.merge([planes[colour, y, x] for x in (0, 1) for colour in range(3)], pairs)
     return rgb
 
 
