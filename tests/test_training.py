@@ -133,7 +133,8 @@ def test_a_new_encoder_changes_nothing_else(settings):
         if not value.equal(before[name])
     }
     assert changed == {
-        f"encoders.RGB_GBR_BRG.{part}" for part in ("first.weight", "gain_in", "gain_out")
+        f"encoders.RGB_GBR_BRG.{part}"
+        for part in ("first.weight", "widen.weight", "gain_in", "gain_out")
     }
 
 
