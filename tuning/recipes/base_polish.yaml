@@ -1,4 +1,4 @@
-# Goes on from base_int8.yaml, in two processes, with the shares of base_long.yaml.
+# Goes on from base_int8.yaml, in two processes, with the turns of base_long.yaml.
 start: runs/base_int8.safetensors
 output: runs/base_polish.safetensors
 cfas: [quad, bayer, nona, qxq, quad, bayer, nona, qxq, quad, xtrans]

@@ -32,7 +32,7 @@ class Fill(Neighbourhood):
         xp, (down, across) = arrays.namespace(pixels), arrays.indices_like(_AROUND, pixels)
         missing = xp.broadcast_to(self.missing.at(grid, pixels) > 0, pixels.shape[-3:])[..., 0]
         inside = missing[RADIUS:-RADIUS, RADIUS:-RADIUS]
-        lines = arrays.namespace(inside).unravel_index(sparse.places(inside), inside.shape)
+        lines = xp.unravel_index(sparse.places(inside), inside.shape)
         y, x = (line + RADIUS for line in lines)
         site = (y - self.margin) % self.step[0], (x - self.margin) % self.step[1]
         rough, fine = (arrays.like(weights, pixels)[site] for weights in self._weights)

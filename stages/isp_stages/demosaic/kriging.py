@@ -35,7 +35,7 @@ def solve(known: Indices, wanted: Indices) -> Floats:
 
     The weights of the wanted colour sum to 1 and the others' to 0, so flat colours are exact.
     """
-    present = np.flatnonzero(np.bincount(known[:, 2]))
+    present = np.flatnonzero(np.bincount(known[:, 2]))  # np.unique imports masked arrays
     sums = (known[:, 2:] == present).astype(float)
     system = np.block([[between(known, known), sums], [sums.T, np.zeros((len(present),) * 2)]])
     targets = np.vstack([between(known, wanted), present[:, None] == wanted[:, 2]])

@@ -48,7 +48,7 @@ class Demosaic(Stage):
     model: str | None = None
     """`base`, `large` or a path. Default: `base`, or a classical method where that cannot run."""
     precision: Annotated[Literal["auto", "int8", "float32"], AnyCase] = "auto"
-    """`int8` runs `base` twice as fast. `auto` picks it where the sensor's noise hides rounding."""
+    """`int8` runs `base` faster. `auto` picks it where the sensor's noise hides rounding."""
     bayer: MethodName = "directional"
     """The method that follows `remosaic`."""
     denoise: float = Field(default=1, ge=0, le=1)

@@ -39,7 +39,7 @@ class Recipe(Settings):
     """A model to go on from: `base`, `large` or a path. It brings its own architecture."""
     architecture: Architecture = Architecture()
     int8: bool | None = None
-    """Whether the core computes in 8 bits, which is twice as fast. Default: as `start` does."""
+    """Whether the core computes in 8 bits, which is faster. Default: as `start` does."""
     cfas: list[CFASpec] = []
     """They take turns, and may repeat. Default: the camera file's, else the four blocks."""
     train: Literal["all", "encoders"] = "all"
