@@ -40,13 +40,17 @@ def run(
     feeds = {"signal": signal, "doubt": doubt}
     feeds = {name: np.ascontiguousarray(plane[None, None, ..., 0]) for name, plane in feeds.items()}
     with _blaming(weights):
-        packed = session.run(None, feeds)[0][0, :12]
-        planes = packed.reshape(3, 2, 2, len(doubt) // 2, doubt.shape[1] // 2)
-    # Merging the planes is a pixel shuffle several times faster than the runtime's.
-    rgb = np.empty((*doubt.shape[:2], 3), np.float32)
+        pairs = session.run(None, feeds)[0][0, :12].reshape(6, 2, doubt.size // 4)
+    return _unpacked(pairs, len(doubt) // 2)
+
+
+def _unpacked(pairs: np.ndarray, rows: int) -> np.ndarray:
+    """A pixel shuffle many times faster than the runtime's, by the merges that are vectorised."""
+    lines = cv2.merge([pairs[:, 0], pairs[:, 1]], np.empty((6, pairs.shape[2], 2), np.float32))
+    lines = lines.reshape(3, 2, rows, -1)
+    rgb = np.empty((2 * rows, lines.shape[3], 3), np.float32)
     for y in 0, 1:
-        pairs = rgb.reshape(len(rgb), -1, 6)[y::2]
-        cv2.merge([planes[colour, y, x] for x in (0, 1) for colour in range(3)], pairs)
+        cv2.merge(list(lines[:, y]), rgb[y::2])
     return rgb
 
 
@@ -56,7 +60,9 @@ def _session(weights: Weights, encoder: str, int8: bool, sizes: tuple[int, ...])
     options = ort.SessionOptions()
     # The executor runs a tile on each core, which is faster than all cores on one tile.
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    options.enable_mem_pattern = False
+    # A run takes its memory as one block. Taken layer by layer from the common pool, it would come
+    # from another core's cache, which costs a quarter more where the cores share none.
+    options.enable_mem_pattern = True
     options.add_session_config_entry("session.use_env_allocators", "1")
     for name, size in zip(DIMENSIONS, sizes):
         options.add_free_dimension_override_by_name(name, size)
