@@ -9,7 +9,6 @@ result, which halves the time of a pass. A tensor is kept, for its gradient.
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
 from math import ceil
 from typing import Any, Final, Literal, TypeAlias
 
@@ -133,18 +132,19 @@ def as_float(pixels: Array) -> Array:
 
 
 def gather(pixels: Array, rows: Indices, columns: Indices) -> Array:
-    """The pixels where `rows` cross `columns`."""
+    """A copy of the pixels where `rows` cross `columns`."""
     if isinstance(pixels, np.ndarray):
-        pixels = pixels.take(rows, -3)
+        all_rows = np.array_equal(rows, np.arange(pixels.shape[-3]))
+        pixels = pixels if all_rows else pixels.take(rows, -3)
         # Columns that only add a border are mostly one slice, which moves several times as fast.
         width, middle = pixels.shape[-2], len(columns) // 2
         start = middle - columns[middle]
         if start < 0 or not np.array_equal(columns[start : start + width], np.arange(width)):
             return pixels.take(columns, -2)
-        left, right = (
-            pixels.take(side, -2) for side in (columns[:start], columns[start + width :])
-        )
-        return np.concatenate([left, pixels, right], -2) if len(columns) > width else pixels
+        if len(columns) == width and not all_rows:
+            return pixels
+        left, right = (pixels[..., side, :] for side in (columns[:start], columns[start + width :]))
+        return np.concatenate([left, pixels, right], -2)
     return pixels[..., rows.copy(), :, :][..., columns.copy(), :]
 
 
@@ -159,18 +159,28 @@ def turn(pixels: Array, transpose: bool, flip_rows: bool, flip_columns: bool) ->
     return pixels.flip([axis for axis, flip in ((-3, flip_rows), (-2, flip_columns)) if flip])
 
 
+def planar(pixels: Array) -> Array:
+    """A copy whose new first axis holds each channel as a picture of its own.
+
+    A plane broadcasts against it at full speed, which it does not against pixels.
+    """
+    if not isinstance(pixels, np.ndarray):
+        return pixels.movedim(-1, 0).unsqueeze(-1).clone()
+    planes = np.empty((pixels.shape[-1], *pixels.shape[:2], 1), pixels.dtype)
+    cv2.split(pixels, list(planes))
+    return planes
+
+
 def channels(pixels: Array) -> list[Array]:
     """Each channel as a picture of its own."""
-    if isinstance(pixels, np.ndarray):
-        # Twice as fast as OpenCV's split.
-        return [mix(pixels, row[None]) for row in np.eye(pixels.shape[-1], dtype=np.float32)]
-    return list(pixels.split(1, -1))
+    return list(planar(pixels))
 
 
 def merge(planes: Sequence[Array]) -> Array:
-    """The inverse of `channels`."""
+    """The inverse of `channels` and of `planar`."""
     if isinstance(planes[0], np.ndarray):
-        return _with_channels(cv2.merge(planes))
+        count = sum(plane[0, 0].size for plane in planes)
+        return _with_channels(cv2.merge(list(planes), _empty(planes[0], count)))
     return namespace(planes[0]).cat(list(planes), -1)
 
 
@@ -289,7 +299,8 @@ def look_up(table: Array, position: Array) -> Array:
 
 def across_channels(pick: Literal["minimum", "maximum"], pixels: Array) -> Array:
     """The least or the greatest channel of each pixel."""
-    return reduce(partial(minimum if pick == "minimum" else maximum, spare=True), channels(pixels))
+    xp = namespace(pixels)
+    return (xp.amin if pick == "minimum" else xp.amax)(planar(pixels), 0)
 
 
 def spread(plane: Array) -> Array:
@@ -325,8 +336,9 @@ def median(values: Array) -> Array:
 
 def smoothstep(values: Array, low: float = 0, high: float = 1) -> Array:
     """0 up to `low`, 1 from `high`, and an S between."""
-    t = ((values - low) * (1 / (high - low))).clip(0, 1)
-    return t * t * (3 - 2 * t)
+    t = (values - low) * (1 / (high - low))
+    t = namespace(t).clip(t, 0, 1, out=_reused(t, True))
+    return product(product(3 - 2 * t, t, spare=True), t, spare=True)
 
 
 def _each(function: Callable[..., Array], values: Array, spare: bool) -> Array:

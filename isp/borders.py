@@ -22,7 +22,7 @@ def _mirrored(indices: Indices, size: int, tile: Indices) -> Indices:
         return indices
     period, lines = len(tile), np.arange(len(tile))
     # A mirror is i -> total - i. These totals leave the tile as it is.
-    totals = [t for t in range(period) if (tile[(t - lines) % period] == tile).all()]
+    totals = lines[(tile[(lines[:, None] - lines) % period] == tile).all((1, 2))].tolist()
     if totals:
         first = min((t + 1) % period for t in totals) - 1
         last = 2 * size - 1 - min((2 * size - 1 - t) % period for t in totals)

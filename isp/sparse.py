@@ -2,10 +2,9 @@
 
 from math import gcd, prod
 
-import cv2
 import numpy as np
 
-from isp.arrays import Array, namespace
+from isp.arrays import Array, merge, namespace, planar
 
 
 def places(mask: Array) -> Array:
@@ -30,15 +29,16 @@ def pick(pixels: Array, runs: Array) -> Array:
     """The pixels of these runs, shaped (channels, pixels)."""
     if isinstance(pixels, np.ndarray):
         picked = _as_runs(pixels).take(runs, 0).reshape(-1, pixels.shape[-1])
-        return cv2.transpose(picked) if picked.shape[1] > 1 and picked.size else picked.T
+        return planar(picked[None])[:, 0, :, 0] if picked.shape[1] > 1 and picked.size else picked.T
     return _as_runs(pixels)[runs].reshape(-1, pixels.shape[-1]).T
 
 
 def replaced(pixels: Array, runs: Array, picked: Array) -> Array:
     """A copy of the pixels, with what `pick` gave put back."""
     if isinstance(pixels, np.ndarray):
-        result = pixels.copy()
-        _as_runs(result)[runs] = cv2.transpose(picked).reshape(len(runs), -1)
+        result, new = pixels.copy(), merge(picked[:, None, :, None]).reshape(len(runs), -1)
+        run = f"V{new[0].nbytes}"  # moves as one value
+        _as_runs(result).view(run).put(runs, new.view(run))
         return result
     return _as_runs(pixels).index_copy(0, runs, picked.T.reshape(len(runs), -1)).view(pixels.shape)
 

@@ -18,6 +18,8 @@ PRIMITIVES = {
     "gather": lambda x: arrays.gather(x, PLACES[:2], np.arange(22)[::-1]),
     "turn": lambda x: arrays.turn(x, True, True, False),
     "channels": lambda x: arrays.merge(arrays.channels(x)[::-1]),
+    "planar": lambda x: arrays.merge(arrays.planar(x) * x[..., :1]),
+    "smoothstep": lambda x: arrays.smoothstep(x, 0.2, 0.9),
     "spread": lambda x: arrays.spread(arrays.across_channels("maximum", x)),
     "mix": lambda x: arrays.mix(x, np.arange(6).reshape(2, 3)),
     "correlate": lambda x: arrays.correlate(x, [[1, 2, 4]])[INSIDE],
@@ -31,6 +33,7 @@ PRIMITIVES = {
     "median": lambda x: arrays.median(x[..., 0]),
     "sqrt": lambda x: arrays.sqrt(arrays.scaled(x, 2, 0.1), spare=True),
     "border": lambda x: arrays.gather(x, PLACES[:2], np.r_[3, 1, :22, 20]),
+    "side border": lambda x: arrays.gather(x, np.arange(18), np.r_[3, 1, :22]),
     "runs": lambda x: sparse.replaced(x, at := _bright_runs(x), -sparse.pick(x, at)),
 }
 
@@ -66,6 +69,12 @@ def test_only_a_spare_array_is_overwritten(primitive):
     np.testing.assert_array_equal(own, RGB)
     assert primitive(own, spare=True) is own
     np.testing.assert_array_equal(own, expected)
+
+
+def test_gathering_every_pixel_gives_a_copy():
+    gathered = arrays.gather(RGB, np.arange(18), np.arange(22))
+    np.testing.assert_array_equal(gathered, RGB)
+    assert not np.shares_memory(gathered, RGB)
 
 
 @pytest.mark.parametrize("shape", [(16, 8), (6, 6), (5, 6), (5, 7)])

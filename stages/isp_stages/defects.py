@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -94,13 +95,12 @@ class MendStuck(Neighbourhood):
         xp, margin, (height, width) = arrays.namespace(values), self.margin, values.shape[-2:]
         # As one long row the samples are fast, and their neighbours wrong only in the margin.
         row, moves = values.reshape(-1), self._alike @ [width, 1]
-        far = int(moves[-1])
-        # Two opposite corners rule out nearly all, so that only a few need the other six.
-        spans = np.s_[far:-far], np.s_[: -2 * far], np.s_[2 * far :]
-        places = far + sparse.places(_may_be_stuck(*(row[None, span, None] for span in spans)))
+        far, across = int(moves[-1]), int(moves[4])
+        low, high = (_of_ring(pick, row, far - across, across) for pick in (xp.minimum, xp.maximum))
+        places = far + sparse.places(
+            _apart(*(v[None, :, None] for v in (row[far:-far], low, high)))
+        )
         own, alike = row[places], row.take(places + arrays.indices_like(moves[:, None], row))
-        kept = _apart(own, xp.amin(alike, 0), xp.amax(alike, 0))
-        places, own, alike = places[kept], own[kept], alike[:, kept]
         mean = alike.mean(0)
         kept = (own - mean) ** 2 > ISOLATION**2 * ((alike - mean) ** 2).mean(0)
         *batch, y, x = xp.unravel_index(places[kept], values.shape)
@@ -108,13 +108,14 @@ class MendStuck(Neighbourhood):
         return tuple(axis[inside] for axis in (*batch, y, x))
 
 
-def _may_be_stuck(own: Array, first: Array, last: Array) -> Array:
-    """What follows from both tests of a stuck sample when only two of the eight are known."""
-    mean, gap = arrays.weighted(first, 0.5, last, 0.5), arrays.weighted(first, 2, last, -2)
-    least = arrays.scaled(mean, 1 - 1 / FACTOR, LEAST / FACTOR)
-    away = arrays.weighted(mean, -1, own, 1, spare=True)
-    return abs(away) > arrays.maximum(least, abs(gap), spare=True)
+def _of_ring(pick: Callable[..., Array], row: Array, down: int, across: int) -> Array:
+    """The least or greatest of the eight samples that lie these steps around each."""
+    sides = pick(row[: -2 * across], row[2 * across :])
+    lines = pick(sides, row[across:-across])
+    return pick(pick(lines[: -2 * down], lines[2 * down :]), sides[down:-down])
 
 
 def _apart(values: Array, low: Array, high: Array) -> Array:
-    return (values > FACTOR * high + LEAST) | (FACTOR * values + LEAST < low)
+    hot = values > arrays.scaled(high, FACTOR, LEAST, spare=True)
+    hot |= values < arrays.scaled(low, 1 / FACTOR, -LEAST / FACTOR, spare=True)
+    return hot

@@ -55,27 +55,26 @@ def _highlights(rgb: Array) -> float:
 
 def _roll_off(rgb: Array, white: float) -> Array:
     """Brings the strongest channel below 1. The colour pales with it, and keeps its hue."""
-    rgb = arrays.at_least(rgb, 0)
-    peak = _peak(rgb)
+    planes = arrays.at_least(arrays.planar(rgb), 0, spare=True)
+    peak = _peak(planes)
     lower = _shoulder(peak.clip(KNEE, white), _bend(white))
     share = lower / peak
     share = arrays.product(share, arrays.sqrt(share), spare=True)
-    peak = arrays.product(peak, share, spare=True)
-    rgb = arrays.product(rgb, arrays.spread(share), spare=True)
-    rgb += arrays.spread(arrays.weighted(lower, 1, peak, -1, spare=True))
-    return rgb
+    planes = arrays.product(planes, share, spare=True)
+    planes += arrays.weighted(arrays.product(peak, share, spare=True), -1, lower, 1, spare=True)
+    return arrays.merge(planes)
 
 
 def _roll_on(rgb: Array, white: float) -> Array:
     if white == 1:
         return rgb
-    lower = _peak(rgb)
+    lower = _peak(arrays.planar(rgb))
     peak = _shoulder(lower, -_bend(white))
     return peak - (lower - rgb) * (peak / lower) ** 1.5
 
 
-def _peak(rgb: Array) -> Array:
-    return arrays.at_least(arrays.across_channels("maximum", rgb), KNEE, spare=True)
+def _peak(planes: Array) -> Array:
+    return arrays.at_least(namespace(planes).amax(planes, 0), KNEE, spare=True)
 
 
 def _bend(white: float) -> float:
