@@ -35,6 +35,17 @@ def folders(tmp_path, monkeypatch):
     picture.save("raws/sidecar.png")
 
 
+@pytest.fixture
+def attributes(tmp_path):
+    try:
+        os.setxattr(tmp_path, "user.probe", b"")
+    except (AttributeError, OSError):
+        pytest.skip("this file system keeps no extended attributes")
+
+
+needs_attributes = pytest.mark.usefixtures("attributes")
+
+
 def contents(folder):
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
@@ -80,6 +91,41 @@ def test_resuming_does_not_take_a_namesake_for_finished(cli):
     cli("run", "fast", "raws/c.dng", "-o", "out")
     shutil.copy2("raws/a.dng", "raws/c.cr2")
     assert cli("run", "fast", "raws/c.*", "-o", "out", "--resume")[1].count("->") == 2
+
+
+@needs_attributes
+@pytest.mark.parametrize(
+    "other",
+    [["--set", "exposure.stops=-1"], ["--quality", "50"], ["--cfa", "bayer"], ["--roi", "0,0,32,32"]],
+)
+def test_resuming_with_other_options_develops_again(cli, other):
+    cli("run", "fast", "raws", "-o", "out")
+    assert "skipping 0 of 4" in cli("run", "fast", "raws", "-o", "out", "--resume", *other)[2]
+    assert "skipping 4 of 4" in cli("run", "fast", "raws", "-o", "out", "--resume", *other)[2]
+    cli("run", "fast", "raws", "-o", "fresh", *other)
+    assert contents("out") == contents("fresh")
+
+
+def test_results_that_lost_their_marks_count_as_finished(cli):
+    cli("run", "fast", "raws", "-o", "out")
+    shutil.copytree("out", "copy", copy_function=shutil.copyfile)
+    assert "skipping 4 of 4" in cli("run", "fast", "raws", "-o", "copy", "--resume")[2]
+
+
+def test_resuming_notices_newer_weights(cli):
+    shutil.copyfile(WEIGHTS / "base.safetensors", "own.safetensors")
+    command = "run", "full", "raws/c.dng", "--set", "demosaic.model=own.safetensors", "--resume"
+    cli(*command)
+    assert "skipping 1 of 1" in cli(*command)[2]
+    os.utime("own.safetensors", (time.time() + 60,) * 2)
+    assert "skipping 0 of 1" in cli(*command)[2]
+
+
+@needs_attributes
+@pytest.mark.parametrize("other", [["--seed", "1"], ["--cfa", "nona"], ["--no-noise"]])
+def test_synth_does_not_resume_other_options(cli, other):
+    cli("synth", "fast", "photos", "-o", "out")
+    assert "wrote 3 of 3" in cli("synth", "fast", "photos", "-o", "out", "--resume", *other)[1]
 
 
 def test_synth_resumes(cli):

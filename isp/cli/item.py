@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from isp.cli import stamps
 from isp.cli.console import describe
 from isp.devices import sharing_cores
 
@@ -13,13 +14,18 @@ class Item(NamedTuple):
     outputs: tuple[Path, ...] = ()
     number: int = 0
     """Its place in its set, for work that is seeded by it."""
+    stamp: bytes = b""
+    """Of the options that its outputs depend on."""
 
     def finished(self, *settings: Path) -> bool:
-        """Whether its outputs, which are only ever whole, are newer than what they came from."""
+        """Whether its outputs, which are only ever whole, have its options and are up to date."""
         if not self.outputs or not all(path.is_file() for path in (self.source, *self.outputs)):
             return False
         changed = max(path.stat().st_mtime for path in (self.source, *settings) if path.is_file())
-        return all(path.stat().st_mtime >= changed for path in self.outputs)
+        return not any(
+            path.stat().st_mtime < changed or stamps.contradicts(path, self.stamp)
+            for path in self.outputs
+        )
 
     def absolute(self) -> "Item":
         outputs = tuple(path.absolute() for path in self.outputs)
@@ -34,6 +40,9 @@ def attempt(work: Callable[[Item], Any], jobs: int, item: Item) -> Any:
     """The result or a `Failure`, of one of `jobs` that share the machine."""
     try:
         with sharing_cores(jobs):
-            return work(item)
+            result = work(item)
     except Exception as error:  # whatever one file does, the others go on
         return Failure(describe(error, item.source))
+    for path in item.outputs:
+        stamps.put(path, item.stamp)
+    return result

@@ -114,11 +114,12 @@ def run(
         save_pipeline,
         device,
     )
-    items = [Item(source, (target,)) for source, target in files.items()]
+    stamp = task.stamp
+    items = [Item(source, (target,), stamp=stamp) for source, target in files.items()]
     task.check(items[0], here=not scheduler)
     batch = Batch(jobs, scheduler)
     if resume:
-        items = batch.unfinished(items, Path(pipeline), camera)
+        items = batch.unfinished(items, Path(pipeline), camera, *task.named_files)
     for item, report in batch.run(task.portable() if scheduler else task, items):
         for notice in report.notices:
             note(notice, item.source)

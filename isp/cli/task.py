@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import isp
 from isp.camera import Camera
 from isp.cfa import CFA
+from isp.cli import stamps
 from isp.cli.destinations import spare
 from isp.cli.item import Item
 from isp.devices import torch_device
@@ -46,6 +47,17 @@ class Task:
         for key, values in self.sweeps.items():
             for value in values:
                 self.pipeline.but({key: value})
+
+    @property
+    def stamp(self) -> bytes:
+        """Without the device, so that one may finish what another began."""
+        return stamps.of(replace(self, device="cpu"))
+
+    @property
+    def named_files(self) -> list[Path]:
+        """Each text among the stages' parameters, any of which may be a file such as weights."""
+        values = (value for stage in self.pipeline.stages for _, value in stage)
+        return [Path(value) for value in values if isinstance(value, str | Path)]
 
     def portable(self) -> "Task":
         """For a process that runs in another folder."""

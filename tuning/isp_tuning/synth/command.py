@@ -17,6 +17,7 @@ from isp.cli.options import (
     SetOption,
     parse_settings,
 )
+from isp.io.atomic import real
 
 
 class Format(StrEnum):
@@ -58,6 +59,7 @@ def synth(
 ) -> None:
     """Make raws, with their ground truth, from ordinary pictures."""
     given = dict(locals())
+    from isp.cli import stamps
     from isp.cli.batch import Batch
     from isp.cli.item import Item
     from isp.documents import Document
@@ -71,7 +73,10 @@ def synth(
     synthesis = Synthesis(chain, cfa, _camera(camera) if camera else None, effects, bits)
     sources = find_pictures(pictures)
     targets = destinations(dict.fromkeys(sources, Path()), f"{output}/", f".{kind}")
-    items = [Item(source, (raw, *companions(raw))) for source, raw in zip(sources, targets)]
+    stamp = stamps.of(chain, cfa, camera and real(camera), effects, bits, seed)
+    items = [
+        Item(file, (raw, *companions(raw)), stamp=stamp) for file, raw in zip(sources, targets)
+    ]
     spare([*sources, camera, Path(pipeline)], (path for item in items for path in item.outputs))
     batch = Batch(jobs, scheduler)
     if resume:
