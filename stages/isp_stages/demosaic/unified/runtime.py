@@ -62,7 +62,8 @@ def _session(weights: Weights, encoder: str, int8: bool, sizes: tuple[int, ...])
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     # A run takes its memory as one block. Taken layer by layer from the common pool, it would come
     # from another core's cache, which costs a quarter more where the cores share none.
-    options.enable_mem_pattern = True
+    # Floats gain nothing by it, and `large` would need up to half as much memory again.
+    options.enable_mem_pattern = int8
     options.add_session_config_entry("session.use_env_allocators", "1")
     for name, size in zip(DIMENSIONS, sizes):
         options.add_free_dimension_override_by_name(name, size)
