@@ -115,12 +115,12 @@ def _plot(points: list[Point], path: Path) -> None:
     ):
         for index, (name, _, time, score) in enumerate(p for p in points if p[1] == cfa):
             axes.plot(time, score, "o", color="C0" if name in OURS else "C1")
-            above_or_below = 0, (7 if index % 2 else -14)
+            above_or_below = 0, (-14 if index % 2 else 7)
             axes.annotate(
                 name, (time, score), above_or_below, textcoords="offset points", ha="center"
             )
         axes.set(xscale="log", xlabel="milliseconds a megapixel", title=cfa.title())
-        axes.margins(0.15, 0.08)
+        axes.margins(0.2, 0.08)
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("PSNR, dB (isp in blue, peers in orange)")
     figure.savefig(path, dpi=90)
