@@ -96,7 +96,12 @@ def test_resuming_does_not_take_a_namesake_for_finished(cli):
 @needs_attributes
 @pytest.mark.parametrize(
     "other",
-    [["--set", "exposure.stops=-1"], ["--quality", "50"], ["--cfa", "bayer"], ["--roi", "0,0,32,32"]],
+    [
+        ["--set", "exposure.stops=-1"],
+        ["--quality", "50"],
+        ["--cfa", "bayer"],
+        ["--roi", "0,0,32,32"],
+    ],
 )
 def test_resuming_with_other_options_develops_again(cli, other):
     cli("run", "fast", "raws", "-o", "out")
