@@ -6,7 +6,6 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from skimage import data
 
 import isp
 import rawfiles as rf
@@ -24,7 +23,9 @@ def test_the_main_job_needs_no_torch_and_spares_the_cameras_jpeg(tmp_path):
     assert not done.stderr
     assert (tmp_path / "photo.jpg").read_bytes() == b"the camera's"
     developed = cv2.imread(str(tmp_path / "photo_full.jpg"))[..., ::-1]
-    assert rf.psnr(developed / 255, data.astronaut() / 255) > 22
+    # The reference pictures hold the library's result. The JPEG adds only its own loss.
+    expected = isp.Pipeline.load("full").run(isp.read(tmp_path / "photo.dng")).pixels.clip(0, 1)
+    assert rf.psnr(developed / 255, expected) > 40
 
 
 @pytest.mark.parametrize(

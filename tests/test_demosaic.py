@@ -144,4 +144,4 @@ def test_8_bits_are_for_frames_whose_noise_hides_the_rounding(quad_dng, shot, pr
 
 @pytest.mark.parametrize("cfa", ALL)
 def test_8_bits_cost_little(cfa):
-    assert 0 != score(cfa, precision="float32") - score(cfa, precision="int8") < 0.2
+    assert 0 < abs(score(cfa, precision="float32") - score(cfa, precision="int8")) < 0.2

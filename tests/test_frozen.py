@@ -40,8 +40,8 @@ def by_rounded_weights(path, folder):
 @pytest.mark.parametrize(
     ("name", "use", "tolerance"),
     [
-        ("pipeline_1.yaml", by_pipeline, 0.01),
-        ("camera_1.yaml", by_camera, 0.01),
+        ("pipeline_1.yaml", by_pipeline, 0.001),
+        ("camera_1.yaml", by_camera, 0.002),
         ("weights_1.safetensors", by_weights, 1e-4),
         ("weights_1_int8.safetensors", by_rounded_weights, 1e-3),
     ],
