@@ -19,8 +19,8 @@ from isp.region import Region
 from isp_tuning import metrics
 from isp_tuning.evaluate.protocols import method_settings
 
-Method = Callable[[Floats, str], Floats]
-Point = tuple[str, str, float, float]
+type Method = Callable[[Floats, str], Floats]
+type Point = tuple[str, str, float, float]
 OURS = ("bilinear", "lmmse", "directional", "remosaic", "base, int8", "base", "large")
 # It holds 64 channels at full resolution, so it gets the frame in bands.
 DEMOSAICNET_ROWS, DEMOSAICNET_RIM = 256, 32

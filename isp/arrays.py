@@ -10,16 +10,16 @@ result, which halves the time of a pass. A tensor is kept, for its gradient.
 import sys
 from collections.abc import Callable, Sequence
 from math import ceil
-from typing import Any, Final, Literal, TypeAlias
+from typing import Any, Final, Literal
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array: TypeAlias = Any
+type Array = Any
 """A NumPy array or a torch tensor."""
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Indices: TypeAlias = NDArray[np.integer[Any]]
+type Floats = NDArray[np.floating[Any]]
+type Indices = NDArray[np.integer[Any]]
 EXTREMES: Final = ("minimum", "maximum")
 
 

@@ -63,7 +63,7 @@ class NoiseTerms(Settings):
     read: Variance | tuple[Variance, Variance, Variance]
 
     @classmethod
-    def of(cls, noise: Noise) -> "NoiseTerms":
+    def of(cls, noise: Noise) -> NoiseTerms:
         shot, read = np.minimum(noise, 1e4).tolist()
         return cls(shot=shot, read=read)
 
@@ -118,16 +118,16 @@ class Camera(Settings):
         return self
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Camera":
+    def load(cls, path: str | PathLike[str]) -> Camera:
         document = Document.load(Path(path))
         return document.validate(cls, document.content or {})
 
     @classmethod
-    def of(cls, given: "Camera | str | PathLike[str] | None") -> "Camera":
+    def of(cls, given: Camera | str | PathLike[str] | None) -> Camera:
         """A camera as it is, one loaded from a path, or one that says nothing."""
         return given if isinstance(given, Camera) else cls.load(given) if given else cls()
 
-    def over(self, other: "Camera") -> "Camera":
+    def over(self, other: Camera) -> Camera:
         """This camera, with what it leaves open taken from the other."""
         given = {key: value for key, value in self if value not in (None, [])}
         if self.ccm or self.illuminants:  # rival sources of colour

@@ -34,7 +34,7 @@ class CFA:
     rows: tuple[str, ...]
 
     @classmethod
-    def parse(cls, spec: "str | CFA") -> "CFA":
+    def parse(cls, spec: str | CFA) -> CFA:
         """From a name (`quad`), a name and order (`quad:GRBG`), or rows (`RG/GB`)."""
         if isinstance(spec, CFA):
             return spec
@@ -57,14 +57,14 @@ class CFA:
         return spec.strip().lower() in (*NAMES, *ALIASES)
 
     @classmethod
-    def blocks(cls, block: int, order: str = "RGGB", offset: Shape = (0, 0)) -> "CFA":
+    def blocks(cls, block: int, order: str = "RGGB", offset: Shape = (0, 0)) -> CFA:
         """Bayer in blocks. `order` starts at the block, whole or cut, that holds pixel (0, 0)."""
         rows = ["".join(colour * block for colour in pair) for pair in (order[:2], order[2:])]
         whole = cls((rows[0],) * block + (rows[1],) * block)
         return whole.shifted(-offset[0] % block, -offset[1] % block)
 
     @classmethod
-    def from_tile(cls, tile: ArrayLike) -> "CFA":
+    def from_tile(cls, tile: ArrayLike) -> CFA:
         """From colour indices (0 red, 1 green, 2 blue), reduced to the shortest period."""
         colours = np.asarray(tile)
         height, width = (
@@ -74,7 +74,7 @@ class CFA:
         return cls(tuple("".join(COLOURS[c] for c in row[:width]) for row in colours[:height]))
 
     @classmethod
-    def _from_rows(cls, rows: list[str]) -> "CFA":
+    def _from_rows(cls, rows: list[str]) -> CFA:
         text = "/".join(rows)
         if len({len(row) for row in rows}) > 1:
             raise SettingsError(f"the rows of the CFA {text} differ in length")
@@ -98,12 +98,12 @@ class CFA:
     def period(self) -> Shape:
         return len(self.rows), len(self.rows[0])
 
-    def shifted(self, down: int, across: int) -> "CFA":
+    def shifted(self, down: int, across: int) -> CFA:
         """The CFA of a crop that starts at this row and column."""
         y, x = down % self.period[0], across % self.period[1]
         return CFA(tuple(row[x:] + row[:x] for row in self.rows[y:] + self.rows[:y]))
 
-    def phases(self) -> Iterator["CFA"]:
+    def phases(self) -> Iterator[CFA]:
         """Each different crop of this pattern."""
         return iter(dict.fromkeys(self.shifted(y, x) for y, x in np.ndindex(self.period)))
 
@@ -134,7 +134,7 @@ class CFA:
         block = self.block
         return "".join(self.rows[y][x] for y in (0, block) for x in (0, block)) if block else None
 
-    def nearest_bayer(self) -> "CFA":
+    def nearest_bayer(self) -> CFA:
         """The Bayer pattern that agrees with this one at the most sites."""
         grid = Region.whole((2 * self.period[0], 2 * self.period[1])).grid
         own = grid.repeat(self.tile)
@@ -152,7 +152,7 @@ class CFA:
         cells = mosaic[: rows * height, : columns * width].reshape(rows, height, columns, width)
         return np.tensordot(cells, weights, ((1, 3), (0, 1)))
 
-    def carry(self, tile: Any, to: "CFA") -> Any:
+    def carry(self, tile: Any, to: CFA) -> Any:
         """A tile of values that belong to this CFA's colour blocks, laid on the blocks of `to`."""
         height, width = tile.shape[:2]
         if not self.block or not to.block or self.block == to.block:

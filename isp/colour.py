@@ -3,15 +3,15 @@
 The tests hold these against colour-science, which is too slow to import on every run.
 """
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.arrays import Array, Floats, at_least, minimum, namespace, power, scaled
 
-Space: TypeAlias = Literal["srgb", "display-p3", "prophoto"]
-Transfer: TypeAlias = Literal["srgb"] | float
+type Space = Literal["srgb", "display-p3", "prophoto"]
+type Transfer = Literal["srgb"] | float
 
 D50, D65 = (0.3457, 0.3585), (0.3127, 0.3290)
 PRIMARIES = {

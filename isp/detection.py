@@ -30,7 +30,7 @@ EVIDENCE, LEAD = 45, 14
 # Unequal photosites add carriers that no tile explains, up to this share of the strongest.
 MISMATCH = 0.06
 
-Planes = NDArray[np.complex128]
+type Planes = NDArray[np.complex128]
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,7 @@ _jobs = ContextVar("jobs", default=1)
 
 def cores() -> int:
     """How many cores the work in hand may use."""
-    allowed = getattr(os, "sched_getaffinity", None)
-    count = len(allowed(0)) if allowed else os.cpu_count() or 1
+    count = os.process_cpu_count() or 1
     # Twice its share, so that the cores stay busy while other jobs read, plan or have finished.
     return min(count, -(-2 * count // _jobs.get()))
 

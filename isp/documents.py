@@ -8,7 +8,7 @@ from io import StringIO
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 from ruamel.yaml import YAML
@@ -33,7 +33,7 @@ def _cfa_spec(spec: object) -> str:
     return str(spec)
 
 
-Version = Annotated[int, AfterValidator(_readable)]
+type Version = Annotated[int, AfterValidator(_readable)]
 CFASpec = Annotated[str, BeforeValidator(_cfa_spec)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
@@ -70,9 +70,6 @@ class Settings(BaseModel):
     )
 
 
-Model = TypeVar("Model", bound=BaseModel)
-
-
 class Document:
     """A parsed YAML file that remembers its lines."""
 
@@ -80,7 +77,7 @@ class Document:
         self.content, self.origin = content, origin
 
     @classmethod
-    def load(cls, path: Path) -> "Document":
+    def load(cls, path: Path) -> Document:
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise SettingsError(f"{path}: exceeds the limit of {MAX_BYTES:,} bytes for YAML")
@@ -97,7 +94,7 @@ class Document:
             line, node = f", line {node.lc.data[key][0] + 1}", node[key]
         return SettingsError(f"{self.origin}{line}: {message}" if self.origin else message)
 
-    def validate(
+    def validate[Model: BaseModel](
         self, model: type[Model], values: Any, place: Sequence[str | int] = (), label: str = ""
     ) -> Model:
         """`values`, which stand at `place`, as a model."""

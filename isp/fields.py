@@ -29,7 +29,7 @@ class Periodic:
     tile: Floats
 
     @classmethod
-    def of_colours(cls, values: ArrayLike, cfa: CFA | None) -> "Periodic":
+    def of_colours(cls, values: ArrayLike, cfa: CFA | None) -> Periodic:
         """One value for each colour: on the sites of a mosaic, or on the channels of RGB."""
         return cls(cfa.pick(values) if cfa else np.asarray(values, np.float32).reshape(1, 1, -1))
 
@@ -77,7 +77,7 @@ class Mesh:
     area: Region | None = None
 
     @classmethod
-    def spanning(cls, nodes: Floats, shape: Shape) -> "Mesh":
+    def spanning(cls, nodes: Floats, shape: Shape) -> Mesh:
         """With its outer nodes on the edges of the frame."""
         down, across = (size / max(n - 1, 1) for size, n in zip(shape, nodes.shape[2:4]))
         return cls(nodes.astype(np.float32), (-0.5, -0.5), (down, across))
@@ -102,21 +102,21 @@ class Mesh:
             gains[:, (grid.columns < self.area.left) | (grid.columns >= self.area.right)] = 1
         return gains
 
-    def per_colour(self, cfa: CFA) -> "Mesh":
+    def per_colour(self, cfa: CFA) -> Mesh:
         """The mean gain of each colour, as it stands in the channels after demosaicking."""
         grid = Region.whole(tuple(np.lcm(cfa.period, self.nodes.shape[:2]))).grid
         masks = grid.repeat(cfa.masks)
         means = np.einsum("yxij,yxc->ijc", grid.repeat(self.nodes)[..., 0], masks)
         return replace(self, nodes=(means / masks.sum((0, 1)))[None, None])
 
-    def stretched(self, shape: Shape, to: Shape) -> "Mesh":
+    def stretched(self, shape: Shape, to: Shape) -> Mesh:
         """For a frame of another size."""
         scale = np.divide(to, shape)
         (top, left), (down, across) = (np.add(self.origin, 0.5) * scale - 0.5), self.spacing * scale
         area = self.area and self.area.stretched(shape, to)
         return replace(self, origin=(top, left), spacing=(down, across), area=area)
 
-    def on_sites(self, cfa: CFA) -> "Mesh":
+    def on_sites(self, cfa: CFA) -> Mesh:
         """The inverse of `per_colour`: each site takes the gain of its colour's channel."""
         per_colour = np.broadcast_to(self.nodes[0, 0], (*self.nodes.shape[2:4], 3))
         return replace(self, nodes=np.moveaxis(per_colour, -1, 0)[cfa.tile][..., None])

@@ -21,7 +21,7 @@ MAX_PIXELS = 1_000_000_000
 class Record:
     """How a result was made. It is for people: no stage reads it."""
 
-    stages: tuple["Stage", ...] = ()
+    stages: tuple[Stage, ...] = ()
     """With the values that were used."""
     cfa: str = ""
     notices: tuple[str, ...] = ()
@@ -41,7 +41,7 @@ class Frame:
     record: Record = field(default_factory=Record)
 
     @classmethod
-    def from_mosaic(cls, mosaic: Array, cfa: str | CFA = "bayer", **meta: Any) -> "Frame":
+    def from_mosaic(cls, mosaic: Array, cfa: str | CFA = "bayer", **meta: Any) -> Frame:
         """A 2-D mosaic on a scale of 0 to 1. Keywords set fields of the metadata."""
         pixels = _floats(mosaic, "mosaic")
         pattern = CFA.parse(cfa)
@@ -52,7 +52,7 @@ class Frame:
         return cls(pixels[..., None], Metadata(Domain.CODES, shape, cfa=pattern).but(**meta))
 
     @classmethod
-    def from_rgb(cls, rgb: Array, domain: Domain = Domain.DISPLAY_RGB) -> "Frame":
+    def from_rgb(cls, rgb: Array, domain: Domain = Domain.DISPLAY_RGB) -> Frame:
         """A picture shaped (rows, columns, 3), on a scale of 0 to 1 or of its integer type."""
         if isinstance(rgb, np.ndarray) and rgb.dtype in (np.uint8, np.uint16):
             rgb = rgb / np.float32(np.iinfo(rgb.dtype).max)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,7 @@ from isp.ops import Op
 from isp.profile import Look, Profile
 from isp.region import Grid, Region, Shape
 
-CFASource: TypeAlias = Literal["user", "pixels", "tag"]
+type CFASource = Literal["user", "pixels", "tag"]
 
 
 class Domain(Enum):
@@ -65,7 +65,7 @@ class Noise(NamedTuple):
     read: Floats
 
     @classmethod
-    def of(cls, shot: ArrayLike, read: ArrayLike) -> "Noise":
+    def of(cls, shot: ArrayLike, read: ArrayLike) -> Noise:
         return cls(np.ones(3) * np.asarray(shot), np.ones(3) * np.asarray(read))
 
     @property
@@ -73,7 +73,7 @@ class Noise(NamedTuple):
         """Whether the deviation stays under 1/20,000 of white."""
         return bool((self.shot + self.read).max() < 2.5e-9)
 
-    def scaled(self, variance: float) -> "Noise":
+    def scaled(self, variance: float) -> Noise:
         return Noise(self.shot * variance, self.read * variance)
 
 
@@ -143,10 +143,10 @@ class Metadata:
     reframed: bool = False
     """Whether pixels have moved, so that positions on the sensor no longer apply."""
 
-    def but(self, **changes: Any) -> "Metadata":
+    def but(self, **changes: Any) -> Metadata:
         return replace(self, **changes)
 
-    def noting(self, *notices: str) -> "Metadata":
+    def noting(self, *notices: str) -> Metadata:
         return self.but(notices=self.notices + notices)
 
     @property
@@ -180,7 +180,7 @@ class Metadata:
         shading = Product(self.shaded).at(grid, pixels)
         return (shot * at_least(pixels, 0) + read * shading) * shading
 
-    def as_rgb(self) -> "Metadata":
+    def as_rgb(self) -> Metadata:
         """Of the same frame with all three colours at each pixel."""
         shading, shaded = (
             tuple(mesh.per_colour(self.cfa) if self.cfa else mesh for mesh in meshes)
@@ -189,7 +189,7 @@ class Metadata:
         sites_gone = self.but(cfa=None, missing=None, defects=Defects(), block_gains=None)
         return sites_gone.but(channels=3, shading=shading, shaded=shaded)
 
-    def retagged(self, cfa: CFA, source: CFASource) -> "Metadata":
+    def retagged(self, cfa: CFA, source: CFASource) -> Metadata:
         """With another CFA. Black levels and gain maps given for each colour follow its blocks."""
         if self.cfa is None:
             return self.but(cfa=cfa, cfa_source=source)
@@ -200,7 +200,7 @@ class Metadata:
             shading=tuple(replace(m, nodes=self.cfa.carry(m.nodes, cfa)) for m in self.shading),
         )
 
-    def resized(self, shape: Shape) -> "Metadata":
+    def resized(self, shape: Shape) -> Metadata:
         """Of the same camera with another number of pixels, all of which show."""
         if shape == self.shape:
             return self.but(crop=None, pixel_aspect=1, notices=())
@@ -211,7 +211,7 @@ class Metadata:
             defects=Defects(tile=self.defects.tile),
         ).resized(shape)
 
-    def moved(self, shape: Shape) -> "Metadata":
+    def moved(self, shape: Shape) -> Metadata:
         """Of the frame after a crop, turn or change of size."""
         return self.but(shape=shape, crop=None, shaded=(), reframed=True)
 

@@ -56,7 +56,7 @@ class Pipeline:
     @classmethod
     def load(
         cls, source: str | PathLike[str], overrides: Mapping[str, Any] | None = None
-    ) -> "Pipeline":
+    ) -> Pipeline:
         """From a YAML file or a shipped name. `overrides` maps `stage.parameter` to a value."""
         path = locate(source, "pipeline", SHIPPED)
         document = Document.load(path)
@@ -68,7 +68,7 @@ class Pipeline:
             raise document.error(["stages", fault[0]], fault[1])
         return cls(stages, path.stem).but(overrides or {})
 
-    def but(self, overrides: Mapping[str, Any]) -> "Pipeline":
+    def but(self, overrides: Mapping[str, Any]) -> Pipeline:
         """A copy in which each `stage.parameter` has the given value."""
         changes: dict[str, dict[str, Any]] = {stage.name: {} for stage in self.stages}
         for key, value in overrides.items():
@@ -84,15 +84,15 @@ class Pipeline:
     def __getitem__(self, name: str) -> Stage:
         return self.stages[self._index(name)]
 
-    def until(self, name: str) -> "Pipeline":
+    def until(self, name: str) -> Pipeline:
         """The stages up to and including the named one."""
         return Pipeline(self.stages[: self._index(name) + 1], self.name)
 
-    def without(self, *names: str) -> "Pipeline":
+    def without(self, *names: str) -> Pipeline:
         dropped = {self._index(name) for name in names}
         return Pipeline([s for i, s in enumerate(self.stages) if i not in dropped], self.name)
 
-    def inserted(self, stage: Stage | str | dict[str, Any], *, after: str) -> "Pipeline":
+    def inserted(self, stage: Stage | str | dict[str, Any], *, after: str) -> Pipeline:
         at = self._index(after) + 1
         return Pipeline([*self.stages[:at], stage, *self.stages[at:]], self.name)
 

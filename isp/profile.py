@@ -25,7 +25,7 @@ class Calibration:
     """The log of red over blue in the camera's white under this light, where it was measured."""
 
     @classmethod
-    def of_light(cls, kelvin: float, gains: Floats, srgb_from_camera: Floats) -> "Calibration":
+    def of_light(cls, kelvin: float, gains: Floats, srgb_from_camera: Floats) -> Calibration:
         """From the white balance under a light, and the matrix that follows it."""
         to_xyz = colour.xyz_from("srgb", colour.black_body(kelvin)) @ srgb_from_camera * gains
         forward, warmth = colour.xyz_from("srgb") @ srgb_from_camera, np.log(gains[2] / gains[0])
@@ -62,7 +62,7 @@ class Profile:
     hue_map_encoded: bool = False
 
     @classmethod
-    def of_matrices(cls, srgb_from_camera: Floats) -> "Profile":
+    def of_matrices(cls, srgb_from_camera: Floats) -> Profile:
         """From one matrix that takes white-balanced camera RGB to linear sRGB."""
         return cls((Calibration(forward=colour.xyz_from("srgb") @ srgb_from_camera),))
 

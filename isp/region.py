@@ -1,15 +1,15 @@
 """Places in a frame: rectangles, and the rows and columns that a block of pixels came from."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from isp.arrays import Array, Indices
 from isp.errors import SettingsError
 
-Shape: TypeAlias = tuple[int, int]
-Box: TypeAlias = tuple[int, int, int, int]
+type Shape = tuple[int, int]
+type Box = tuple[int, int, int, int]
 """Left, top, width and height: a rectangle as users give it."""
 
 
@@ -42,7 +42,7 @@ class Region(NamedTuple):
     right: int
 
     @classmethod
-    def whole(cls, shape: Shape) -> "Region":
+    def whole(cls, shape: Shape) -> Region:
         return cls(0, 0, *shape)
 
     @property
@@ -53,7 +53,7 @@ class Region(NamedTuple):
     def grid(self) -> Grid:
         return Grid(np.arange(self.top, self.bottom), np.arange(self.left, self.right))
 
-    def part(self, box: Box) -> "Region":
+    def part(self, box: Box) -> Region:
         """A box, counted from this region's corner, which must lie inside it."""
         left, top, width, height = box
         part = Region(top, left, top + height, left + width).moved(self.top, self.left)
@@ -62,18 +62,18 @@ class Region(NamedTuple):
             raise SettingsError(f"the box {list(box)} is empty or outside the picture of {size}")
         return part
 
-    def grown(self, margin: int) -> "Region":
+    def grown(self, margin: int) -> Region:
         top, left, bottom, right = self
         return Region(top - margin, left - margin, bottom + margin, right + margin)
 
-    def moved(self, down: int, across: int) -> "Region":
+    def moved(self, down: int, across: int) -> Region:
         return Region(self.top + down, self.left + across, self.bottom + down, self.right + across)
 
-    def stretched(self, shape: Shape, to: Shape) -> "Region":
+    def stretched(self, shape: Shape, to: Shape) -> Region:
         """The same part of a frame that has changed its size."""
         return Region(*(edge * to[i % 2] // shape[i % 2] for i, edge in enumerate(self)))
 
-    def aligned(self, step: Shape, origin: Shape = (0, 0)) -> "Region":
+    def aligned(self, step: Shape, origin: Shape = (0, 0)) -> Region:
         """The least region around this one whose edges lie whole steps from `origin`."""
         return Region(
             self.top - (self.top - origin[0]) % step[0],
@@ -82,17 +82,17 @@ class Region(NamedTuple):
             self.right + (origin[1] - self.right) % step[1],
         )
 
-    def overlap(self, other: "Region") -> "Region":
+    def overlap(self, other: Region) -> Region:
         top, left = max(self.top, other.top), max(self.left, other.left)
         bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
         return Region(top, left, max(top, bottom), max(left, right))
 
-    def cut(self, pixels: Array, held: "Region | None" = None) -> Array:
+    def cut(self, pixels: Array, held: Region | None = None) -> Array:
         """A view of this region in `pixels`, which hold the region `held` (default: the frame)."""
         top, left, bottom, right = self.moved(-held.top, -held.left) if held else self
         return pixels[..., top:bottom, left:right, :]
 
-    def tiles(self, size: Shape) -> Iterator["Region"]:
+    def tiles(self, size: Shape) -> Iterator[Region]:
         for top in range(self.top, self.bottom, size[0]):
             for left in range(self.left, self.right, size[1]):
                 yield Region(top, left, top + size[0], left + size[1]).overlap(self)

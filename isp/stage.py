@@ -29,7 +29,7 @@ class Stage(Settings):
     """`exactly` claims that the reverse followed by the stage returns its input."""
 
     @staticmethod
-    def named(name: str, **parameters: Any) -> "Stage":
+    def named(name: str, **parameters: Any) -> Stage:
         """A registered stage, as in `Stage.named("exposure", stops=1)`."""
         kind: type[Stage] = STAGES.load(name)
         return Document(None).validate(kind, parameters, (), name)
@@ -44,7 +44,7 @@ class Stage(Settings):
         """The metadata as corrected from the untouched samples, before any stage is resolved."""
         return frame.meta
 
-    def resolve(self, plan: "Plan") -> Self:
+    def resolve(self, plan: Plan) -> Self:
         """This stage with concrete values, from the metadata or measured on the frame so far."""
         return self
 

@@ -1,6 +1,6 @@
 """The kinds of value that camera files and stages share, each with its checks."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator, Field
@@ -38,24 +38,20 @@ def _small(rows: Any) -> Any:
 
 
 # Bounds far beyond any camera, within which float32 cannot overflow.
-Factor: TypeAlias = Annotated[float, Field(ge=1e-4, le=1e4)]
-Signed: TypeAlias = Annotated[float, Field(ge=-1e4, le=1e4)]
-Variance: TypeAlias = Annotated[float, Field(ge=0, le=1e4)]
-Code: TypeAlias = Annotated[float, Field(ge=-(2**32), le=2**32)]
-White: TypeAlias = Annotated[float, Field(ge=1e-9, le=2**32)]
-SensorGain: TypeAlias = Annotated[float, Field(ge=1e-4, le=1e6)]
-Position: TypeAlias = Annotated[int, Field(ge=0, le=MAX_PIXELS)]
+type Factor = Annotated[float, Field(ge=1e-4, le=1e4)]
+type Signed = Annotated[float, Field(ge=-1e4, le=1e4)]
+type Variance = Annotated[float, Field(ge=0, le=1e4)]
+type Code = Annotated[float, Field(ge=-(2**32), le=2**32)]
+type White = Annotated[float, Field(ge=1e-9, le=2**32)]
+type SensorGain = Annotated[float, Field(ge=1e-4, le=1e6)]
+type Position = Annotated[int, Field(ge=0, le=MAX_PIXELS)]
 
-Gains: TypeAlias = tuple[Factor, Factor, Factor]
-Row: TypeAlias = tuple[Signed, Signed, Signed]
-ColourMatrix: TypeAlias = Annotated[tuple[Row, Row, Row], AfterValidator(_invertible)]
-GainTile: TypeAlias = Annotated[
-    list[list[Factor]], AfterValidator(_rectangular), AfterValidator(_small)
-]
-BlockGainValues: TypeAlias = (
-    GainTile | Annotated[list[list[GainTile]], AfterValidator(_rectangular)]
-)
-ShadingGrid: TypeAlias = Annotated[list[list[Gains]], AfterValidator(_rectangular)]
-Black: TypeAlias = Code | list[Code] | Annotated[list[list[Code]], AfterValidator(_rectangular)]
-Place: TypeAlias = tuple[Position, Position]
-CurvePoints: TypeAlias = Annotated[list[tuple[Signed, Signed]], AfterValidator(_rising)]
+type Gains = tuple[Factor, Factor, Factor]
+type Row = tuple[Signed, Signed, Signed]
+type ColourMatrix = Annotated[tuple[Row, Row, Row], AfterValidator(_invertible)]
+type GainTile = Annotated[list[list[Factor]], AfterValidator(_rectangular), AfterValidator(_small)]
+type BlockGainValues = GainTile | Annotated[list[list[GainTile]], AfterValidator(_rectangular)]
+type ShadingGrid = Annotated[list[list[Gains]], AfterValidator(_rectangular)]
+type Black = Code | list[Code] | Annotated[list[list[Code]], AfterValidator(_rectangular)]
+type Place = tuple[Position, Position]
+type CurvePoints = Annotated[list[tuple[Signed, Signed]], AfterValidator(_rising)]

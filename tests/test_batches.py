@@ -39,7 +39,7 @@ def folders(tmp_path, monkeypatch):
 def attributes(tmp_path):
     try:
         os.setxattr(tmp_path, "user.probe", b"")
-    except (AttributeError, OSError):
+    except AttributeError, OSError:
         pytest.skip("this file system keeps no extended attributes")
 
 

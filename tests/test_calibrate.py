@@ -1,4 +1,5 @@
 import json
+from copy import replace
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import isp
 import rawfiles as rf
 from isp import colour as colours
 from isp_tuning.calibrate import black, camera_file, chart, colour, libcamera, noise, shading
+from isp_tuning.cielab import lab
 
 SHAPE, WHITE, SHOT, READ = (480, 672), 4095, 2e-4, 5e-7
 HOT = [[17, 300], [401, 33]]
@@ -103,7 +105,7 @@ def test_a_sensor_is_recovered_from_three_captures(cli, tmp_path, cfa, angle):
 
     raw = chart.reference() @ np.linalg.inv(rf.CCM).T / rf.GAINS
     rendered = raw * found.white_balance @ np.transpose(found.ccm)
-    assert chart.delta_e(rendered, chart.lab(chart.reference())).mean() < 0.5
+    assert chart.delta_e(rendered, lab(chart.reference())).mean() < 0.5
     np.testing.assert_allclose(np.sum(found.ccm, 1), 1)
     assert (found.noise.shot, found.noise.read) == pytest.approx((SHOT, READ), rel=0.1)
     for line in (
@@ -154,7 +156,7 @@ def test_noise_for_each_gain_steers_the_frames_of_that_gain(quad):
         camera_file.update(quad.camera, noise.calibrate(paths, quad.camera, [gain]).values)
     camera = isp.Camera.load(quad.camera)
     assert "gain is unknown" in isp.read(paths[0], camera).meta.notices[0]
-    found = isp.read(paths[0], camera.model_copy(update={"gain": 2})).meta.noise
+    found = isp.read(paths[0], replace(camera, gain=2)).meta.noise
     assert (found.shot[0], found.read[0]) == pytest.approx((2 * SHOT, 4 * READ), rel=0.1)
 
 

@@ -1,3 +1,5 @@
+from copy import replace
+
 import numpy as np
 import pytest
 
@@ -51,7 +53,7 @@ def test_a_still_scene_keeps_its_detail(dng, cfa, exposures):
 
 
 def test_the_reverse_makes_such_raws():
-    camera = rf.CAMERA.model_copy(update={"exposures": [[4, 1], [1, 4]]})
+    camera = replace(rf.CAMERA, exposures=[[4, 1], [1, 4]])
     raw = isp.Pipeline.load("linear").reverse(np.full((16, 16, 3), 0.8), camera.metadata("quad"))
     greens = (np.asarray(raw)[:2, 2:4] - rf.BLACK) / (rf.WHITE - rf.BLACK)
     np.testing.assert_allclose(greens, [[0.8, 0.2], [0.2, 0.8]], 1e-4)

@@ -3,11 +3,8 @@
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from isp.errors import IspError, printable
-
-Step = TypeVar("Step")
 
 
 def describe(error: Exception, source: Path | None = None) -> str:
@@ -31,7 +28,7 @@ def note(text: str, source: Path | None = None) -> None:
     _say(f"{source or 'isp'}: note: {text}")
 
 
-def progress(steps: Iterable[Step], total: int) -> Iterator[Step]:
+def progress[Step](steps: Iterable[Step], total: int) -> Iterator[Step]:
     """With a bar, where there is a terminal and more than one step."""
     if total < 2 or not sys.stderr.isatty():
         yield from steps

@@ -35,7 +35,7 @@ def _plain(value: Any) -> str:
     return f"{value:.5g}" if isinstance(value, float) else str(value)
 
 
-def _facts(frame: "isp.Frame") -> dict[str, Any]:
+def _facts(frame: isp.Frame) -> dict[str, Any]:
     import numpy as np
     from PIL.ExifTags import Base
 

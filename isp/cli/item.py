@@ -27,7 +27,7 @@ class Item(NamedTuple):
             for path in self.outputs
         )
 
-    def absolute(self) -> "Item":
+    def absolute(self) -> Item:
         outputs = tuple(path.absolute() for path in self.outputs)
         return self._replace(source=self.source.absolute(), outputs=outputs)
 

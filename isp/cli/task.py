@@ -59,7 +59,7 @@ class Task:
         values = (value for stage in self.pipeline.stages for _, value in stage)
         return [Path(value) for value in values if isinstance(value, str | Path)]
 
-    def portable(self) -> "Task":
+    def portable(self) -> Task:
         """For a process that runs in another folder."""
         return replace(
             self,

@@ -19,7 +19,7 @@ def decoding() -> Iterator[None]:
     """Around a codec or parser. Each has exceptions of its own for bytes that it cannot read."""
     try:
         yield
-    except (IspError, MemoryError):
+    except IspError, MemoryError:
         raise
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(error.strerror) from error

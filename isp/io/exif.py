@@ -4,7 +4,7 @@ import struct
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import tifffile
 from PIL import Image, TiffImagePlugin
@@ -14,7 +14,7 @@ from PIL.ExifTags import IFD, Base
 from isp.errors import InputError
 from isp.io.decoding import decoding
 
-Tags: TypeAlias = Mapping[int, Any]
+type Tags = Mapping[int, Any]
 
 MAIN = (Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright)
 # What tells of the capture. Serial numbers stay behind, since they identify the owner, and so do

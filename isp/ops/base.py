@@ -44,7 +44,7 @@ class Op(ABC):
         """Roughly and cheaply, what the op does to the frame that `proxy` stands for."""
         return proxy
 
-    def inverse(self) -> "Op | None":
+    def inverse(self) -> Op | None:
         """The op that undoes this one, or None where leaving the pixels alone comes closest."""
         raise SettingsError(f"{type(self).__name__} cannot be reversed")
 

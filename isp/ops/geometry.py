@@ -76,7 +76,7 @@ class Turn(Op):
         grid = Grid(*(size - 1 - line[::-1] if flip else line for line, flip, size in lines))
         return Proxy(arrays.turn(proxy.pixels, transpose, *flips), grid)
 
-    def inverse(self) -> "Turn":
+    def inverse(self) -> Turn:
         return Turn({6: 8, 8: 6}.get(self.orientation, self.orientation), self.shape(self.size))
 
 
@@ -130,7 +130,7 @@ def _resampled_rows(pixels: Array, centres: Floats, width: float) -> Array:
     )
 
 
-Mapping = Callable[[Array, Array], tuple[Array, Array]]
+type Mapping = Callable[[Array, Array], tuple[Array, Array]]
 
 
 @dataclass(eq=False)

@@ -22,14 +22,14 @@ class Gain(PointOp):
     divide: bool = False
 
     @classmethod
-    def uniform(cls, gain: float) -> "Gain":
+    def uniform(cls, gain: float) -> Gain:
         return cls(Periodic(np.full((1, 1, 1), gain, np.float32)))
 
     def map(self, pixels: Array, grid: Grid) -> Array:
         gains = self.field.at(grid, pixels)
         return pixels / gains if self.divide else pixels * gains
 
-    def inverse(self) -> "Gain":
+    def inverse(self) -> Gain:
         return replace(self, divide=not self.divide)
 
 
@@ -44,7 +44,7 @@ class Offset(PointOp):
         offsets = self.field.at(grid, pixels)
         return pixels - offsets if self.subtract else pixels + offsets
 
-    def inverse(self) -> "Offset":
+    def inverse(self) -> Offset:
         return replace(self, subtract=not self.subtract)
 
 
@@ -57,7 +57,7 @@ class Matrix(PointOp):
     def map(self, pixels: Array, grid: Grid) -> Array:
         return arrays.mix(pixels, self.matrix)
 
-    def inverse(self) -> "Matrix":
+    def inverse(self) -> Matrix:
         return Matrix(arrays.namespace(self.matrix).linalg.pinv(self.matrix))
 
 
@@ -69,14 +69,14 @@ class Curve(PointOp):
     backward: Callable[[Array], Array]
 
     @classmethod
-    def transfer(cls, curve: colour.Transfer) -> "Curve":
+    def transfer(cls, curve: colour.Transfer) -> Curve:
         """From linear light to display values."""
         return cls(partial(colour.encode, transfer=curve), partial(colour.decode, transfer=curve))
 
     def map(self, pixels: Array, grid: Grid) -> Array:
         return self.forward(pixels)
 
-    def inverse(self) -> "Curve":
+    def inverse(self) -> Curve:
         return Curve(self.backward, self.forward)
 
 
@@ -90,7 +90,7 @@ class Table(PointOp):
     def map(self, pixels: Array, grid: Grid) -> Array:
         return arrays.look_up(self.values, pixels * ((len(self.values) - 1) / self.span))
 
-    def inverse(self) -> "Table":
+    def inverse(self) -> Table:
         outputs = np.linspace(0, self.values[-1], 2**16)
         inputs = np.linspace(0, self.span, len(self.values))
         return Table(np.interp(outputs, self.values, inputs), float(self.values[-1]))

@@ -51,7 +51,7 @@ class HueMap(PointOp):
         level = value[..., 0].clip(0, 1) * (values - 1)
         return arrays.channels(_between_planes(self._planes, hues + 1, level, y, x))
 
-    def inverse(self) -> "HueMap":
+    def inverse(self) -> HueMap:
         return replace(self, backward=not self.backward)
 
 
@@ -67,7 +67,7 @@ class ToneCurve(PointOp):
         slope = (new_high - new_low) / arrays.at_least(high - low, 1e-9)
         return arrays.merge([new_low + (plane - low) * slope for plane in arrays.channels(pixels)])
 
-    def inverse(self) -> "ToneCurve":
+    def inverse(self) -> ToneCurve:
         return ToneCurve(self.curve.inverse())
 
 

@@ -57,7 +57,7 @@ class Bin(Stage):
         )
 
 
-def _op(meta: Metadata) -> "BlockMean | None":
+def _op(meta: Metadata) -> BlockMean | None:
     if meta.cfa and not meta.cfa.block:
         raise InputError(f"{meta.cfa} has no blocks to bin")
     return BlockMean(meta.cfa, meta.missing) if meta.cfa and meta.cfa.block != 1 else None

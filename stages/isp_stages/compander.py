@@ -18,7 +18,7 @@ class Compander:
     offset: float = 0.004
 
     @classmethod
-    def suiting(cls, meta: Metadata) -> "Compander":
+    def suiting(cls, meta: Metadata) -> Compander:
         """Nearly straight across the read noise, which a bend would turn into a lifted black."""
         read = (meta.noise.read * meta.colour_gains**2).mean() if meta.noise else 0
         return cls(cls.offset + 2 * float(read) ** 0.5)

@@ -39,5 +39,5 @@ class BlockContrast(Neighbourhood):
         means = gather(means, *(np.arange(len(line)) // block for line in grid))
         return means + (pixels - means) * self.factor
 
-    def inverse(self) -> "BlockContrast":
+    def inverse(self) -> BlockContrast:
         return BlockContrast(self.pattern, 1 / self.factor)

@@ -33,7 +33,7 @@ class Exposure(Stage):
         luma = arrays.mix(pixels, colour.LUMA) if pixels.shape[-1] == 3 else pixels
         middle, bright = (max(quantile(luma, share), 1e-6) for share in (0.5, 0.99))
         # Only most of the way to grey, so that night stays darker than day.
-        stops = min(0.65 * np.log2(GREY / middle), np.log2(1.5 / bright))
+        stops: float = min(0.65 * np.log2(GREY / middle), np.log2(1.5 / bright))
         # A little more where nothing in the frame would be bright.
         stops = max(stops, min(np.log2(0.55 / bright), 0.7))
         return self.but(stops=self.stops + float(np.clip(stops, 0, MOST_STOPS)), auto=False)

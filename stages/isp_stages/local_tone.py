@@ -33,7 +33,7 @@ class LocalTone(Stage):
     radius: float = Field(default=0.04, gt=0, le=0.5)
     """Of what counts as local, as a share of the longer side."""
 
-    _op: "Compress | None" = PrivateAttr(None)
+    _op: Compress | None = PrivateAttr(None)
 
     def resolve(self, plan: Plan) -> Self:
         stage, proxy = self.but(), plan.proxy()
@@ -49,7 +49,7 @@ class LocalTone(Stage):
     def ops(self, meta: Metadata) -> list[Op]:
         return [self._op] if self._op else []
 
-    def _fit(self, proxy: Proxy) -> "Compress":
+    def _fit(self, proxy: Proxy) -> Compress:
         level = _level(proxy.pixels)[..., 0]
         steps = [max(int(np.ptp(line)), 1) / max(len(line) - 1, 1) for line in proxy.grid]
         reach = self.radius * max(np.ptp(line) + 1 for line in proxy.grid)

@@ -46,7 +46,8 @@ def lines(rng: np.random.Generator, size: int) -> Floats:
         if rng.random() < 0.6:
             cv2.line(canvas, at, rng.integers(size, size=2).tolist(), ink, width)
         else:
-            cv2.circle(canvas, at, int(rng.integers(8, size // 3)), ink, rng.choice([width, -1]))
+            radius = int(rng.integers(8, size // 3))
+            cv2.circle(canvas, at, radius, ink, int(rng.choice([width, -1])))
 
     return _drawn(rng, size, size // 14, stroke)
 

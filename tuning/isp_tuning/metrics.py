@@ -5,12 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-from skimage import color
 
+from isp import colour
 from isp.arrays import Floats
 from isp.cfa import CFA
 from isp.devices import cores, own_threads
@@ -57,9 +56,10 @@ def against_truth(result: np.ndarray, truth: np.ndarray) -> dict[str, float]:
 
 
 def _colour_errors(result: np.ndarray, truth: np.ndarray) -> list[np.ndarray]:
+    from isp_tuning.cielab import ciede2000  # slow to import, and PSNR needs none of it
+
     ours, true = _lab(result), _lab(truth)
-    difference: Any = color.deltaE_ciede2000
-    return [difference(true, ours), np.hypot(*(ours[..., i] - true[..., i] for i in (1, 2)))]
+    return [ciede2000(true, ours), np.hypot(*(ours[..., i] - true[..., i] for i in (1, 2)))]
 
 
 def _means(
@@ -96,7 +96,9 @@ def without_truth(result: np.ndarray, cfa: CFA) -> dict[str, float]:
 
 
 def _lab(picture: np.ndarray) -> np.ndarray:
-    return np.asarray(color.rgb2lab(picture / np.float32(255)))
+    from isp_tuning.cielab import lab
+
+    return lab(colour.decode(picture / np.float32(255)), colour.D65)
 
 
 def _stray_colour(part: np.ndarray) -> tuple[float, float]:

@@ -64,7 +64,7 @@ def _deep(path: Path, picture: Image.Image) -> tuple[Floats, Floats | None]:
     if codes is None or codes.dtype != np.uint16:
         raise InputError("the picture is damaged, or holds neither 8 nor 16 bits")
     codes, icc = np.atleast_3d(codes), picture.info.get("icc_profile", b"")
-    alpha = codes[..., 3:] / np.float32(65535) if codes.shape[2] == 4 else None
+    alpha = codes[..., 3:].astype(np.float32) / 65535 if codes.shape[2] == 4 else None
     grey = icc[16:20] == b"GRAY"
     colours = codes[..., 0] if grey else np.broadcast_to(codes[..., 2::-1], (*codes.shape[:2], 3))
     if icc:
@@ -77,4 +77,4 @@ def _deep(path: Path, picture: Image.Image) -> tuple[Floats, Floats | None]:
             colorspace="gray" if grey else "rgb",
             outcolorspace="rgb",
         )
-    return colours / np.float32(65535), alpha
+    return colours.astype(np.float32) / 65535, alpha

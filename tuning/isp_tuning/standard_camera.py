@@ -15,10 +15,11 @@ def noise_terms(shot: float) -> NoiseTerms:
 
 
 def standard_camera(shot: float) -> Camera:
+    red, green, blue = ((r, g, b) for r, g, b in np.linalg.inv(CAMERA_FROM_SRGB).tolist())
     return Camera(
         black_level=4096,
         white_level=65535,
         white_balance=GAINS,
-        ccm=np.linalg.inv(CAMERA_FROM_SRGB).tolist(),
+        ccm=(red, green, blue),
         noise=noise_terms(shot),
     )

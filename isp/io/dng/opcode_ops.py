@@ -38,7 +38,7 @@ class Area(NamedTuple):
     pitch: tuple[int, int]
 
     @classmethod
-    def parse(cls, body: bytes, canvas: Canvas) -> "Area":
+    def parse(cls, body: bytes, canvas: Canvas) -> Area:
         *edges, plane, planes, down, across = AREA.unpack_from(body)
         region = Region(*(edge // canvas.binned for edge in edges)).moved(*canvas.frame[:2])
         if not down or not across:
@@ -73,7 +73,7 @@ class Within(PointOp):
         chosen = self.area.mask(grid, pixels)
         return arrays.namespace(pixels).where(chosen, self.op.map(pixels, grid), pixels)
 
-    def inverse(self) -> "Within":
+    def inverse(self) -> Within:
         inverse = self.op.inverse()
         assert isinstance(inverse, PointOp)
         return replace(self, op=inverse)

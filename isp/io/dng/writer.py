@@ -103,7 +103,7 @@ def _to_codes(plan: Plan) -> tuple[list[Op], Levels]:
         Gain(meta.per_colour((WHITE - black) / meta.colour_gains)),
         Offset(Periodic.of_colours([black], None)),
     ]
-    return ops, Levels(np.full((1, 1, 1), black), np.array([WHITE]))
+    return ops, Levels(np.full((1, 1, 1), black, float), np.array([WHITE], float))
 
 
 def _geometry(meta: Metadata) -> dict[str, Any]:

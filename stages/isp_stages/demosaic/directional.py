@@ -59,5 +59,5 @@ class Directional(Neighbourhood):
         reach = np.arange(-self.block - 1, self.block + 2)
         taps = np.exp(-abs(reach) * 2 / self.block)
         if self.block == 1:
-            taps = np.array([-1, 0, 9, 16, 9, 0, -1])
+            taps = np.array([-1, 0, 9, 16, 9, 0, -1], float)
         return excess + (1 - mask) * between(excess, mask, taps)

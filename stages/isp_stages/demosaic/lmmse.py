@@ -17,7 +17,7 @@ def lmmse(job: Job) -> list[Op]:
     return [least_squares(job.cfa)]
 
 
-def least_squares(cfa: CFA) -> "CellFilter":
+def least_squares(cfa: CFA) -> CellFilter:
     # Cells of 2x2 would spend longer on gathering their windows than on filtering them.
     cell = lcm(*cfa.period, 4 if cfa.block == 1 else 1)
     if cell > 24:

@@ -32,7 +32,7 @@ def _registered(name: str) -> str:
 # Rounding errs by about 0.001 in companded values, and shot noise from here on by twice that.
 HIDING_SHOT = 1.6e-5
 
-MethodName = Annotated[str, AnyCase, AfterValidator(_registered)]
+type MethodName = Annotated[str, AnyCase, AfterValidator(_registered)]
 
 
 class Demosaic(Stage):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from os import PathLike
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,8 +16,8 @@ from isp.errors import InputError
 from isp.frame import Frame
 from isp.pipeline import Pipeline
 
-Sources: TypeAlias = Iterable[str | PathLike[str] | Frame]
-CameraSource: TypeAlias = Camera | str | PathLike[str] | None
+type Sources = Iterable[str | PathLike[str] | Frame]
+type CameraSource = Camera | str | PathLike[str] | None
 CLIPPED = 0.98
 SMALLEST_PERIODS = 24
 

@@ -1,6 +1,5 @@
 """Finds a 24-patch ColorChecker and reads its patches."""
 
-import warnings
 from collections.abc import Iterator
 from functools import cache
 
@@ -9,9 +8,7 @@ import numpy as np
 
 from isp import colour
 from isp.arrays import Floats
-
-with warnings.catch_warnings(action="ignore"):
-    import colour as colour_science
+from isp_tuning.cielab import ciede2000, colour_science, lab
 
 EDITIONS = {"2014": "ColorChecker24 - After November 2014", "2005": "ColorChecker 2005"}
 ROWS, COLUMNS = 4, 6
@@ -29,16 +26,9 @@ def reference(edition: str = "2014") -> Floats:
     return np.asarray(np.linalg.solve(colour.xyz_from("srgb", checker.illuminant), xyz.T).T)
 
 
-def lab(linear_srgb: Floats) -> Floats:
-    """Under D50, like the reference values."""
-    return np.asarray(
-        colour_science.XYZ_to_Lab(linear_srgb @ colour.xyz_from("srgb").T, colour.D50)
-    )
-
-
 def delta_e(linear_srgb: Floats, expected_lab: Floats) -> Floats:
-    ours, theirs = np.broadcast_arrays(lab(linear_srgb), expected_lab)
-    return np.asarray(colour_science.delta_E(ours, theirs, method="CIE 2000"))
+    """CIEDE2000 under D50, like the reference values."""
+    return ciede2000(lab(linear_srgb), expected_lab)
 
 
 def candidates(rgb: Floats) -> Iterator[Floats]:

@@ -16,6 +16,7 @@ from isp.camera import Camera, Illuminant
 from isp.errors import InputError, SettingsError, unknown
 from isp_tuning.calibrate import captures, chart
 from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources, rounded
+from isp_tuning.cielab import lab
 
 GREYS, WHITE = slice(19, 23), 18
 DARKEST, WORST_MISFIT = 0.02, 0.15
@@ -41,7 +42,7 @@ class ChartFit:
 
     @property
     def errors(self) -> Floats:
-        return chart.delta_e(self.after, chart.lab(self.reference))
+        return chart.delta_e(self.after, lab(self.reference))
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class ColourResult(Result):
                 own.set(title=f"{when}, around the reference", xticks=[], yticks=[])
             axes[2].plot(
                 range(1, 25),
-                chart.delta_e(fit.before, chart.lab(fit.reference)),
+                chart.delta_e(fit.before, lab(fit.reference)),
                 "o",
                 label="before",
             )
@@ -161,7 +162,7 @@ def _fit_chart(
     inside = chart.sample(unshaded, found)
     if clipped := np.flatnonzero((inside > captures.CLIPPED).mean(1) > 0.05).tolist():
         raise capture.fault(f"patch {clipped[0] + 1} of the chart is clipped: expose it less")
-    patches, target = samples.mean(1, dtype=float), chart.lab(reference)
+    patches, target = samples.mean(1, dtype=float), lab(reference)
     if patches[WHITE].max() < DARKEST:
         raise capture.fault("the chart is too dark: expose it more")
     start = np.r_[np.log(reference[GREYS].mean(0) / patches[GREYS].mean(0).clip(1e-6)), np.zeros(6)]

@@ -89,7 +89,7 @@ def calibrate(
 def _import(
     sources: list[Path],
     path: Path,
-    camera: "isp.Camera",
+    camera: isp.Camera,
     bits: int | None,
     temperature: list[float] | None,
 ) -> None:

@@ -38,7 +38,7 @@ class Side:
     pipeline: Pipeline
 
     @classmethod
-    def parse(cls, spec: str, common: Pipeline) -> "Side":
+    def parse(cls, spec: str, common: Pipeline) -> Side:
         """A route, method, model or YAML file, then any `stage.parameter=value`, between spaces."""
         first, *changes = (
             [spec]
@@ -57,7 +57,7 @@ class Side:
         )
         return cls(spec, ROUTES.get(spec, ""), Pipeline(stages, pipeline.name))
 
-    def until_colour(self) -> "Side":
+    def until_colour(self) -> Side:
         """Without its look, so that it ends in linear light."""
         stages = self.pipeline.stages
         end = [stage.gives for stage in stages].index(Domain.WORKING_RGB) + 1

@@ -21,7 +21,7 @@ class View:
     crops: list[tuple[Region, list[np.ndarray]]]
 
     @classmethod
-    def of(cls, name: str, results: list[np.ndarray], truth: np.ndarray | None) -> "View":
+    def of(cls, name: str, results: list[np.ndarray], truth: np.ndarray | None) -> View:
         spread = np.ptp(results, axis=0)
         energy = np.square(cv2.transform(spread, np.ones((1, 3)) / 3), dtype=np.float32)
         pictures = results + ([] if truth is None else [truth])

@@ -10,7 +10,7 @@ from isp.cfa import CFA
 from isp.documents import Settings
 from isp.values import Variance
 
-Share = Annotated[float, Field(ge=0, le=0.9999)]
+type Share = Annotated[float, Field(ge=0, le=0.9999)]
 SHADING_NODES = 17
 
 

@@ -46,7 +46,7 @@ class Conditions:
     seed: int = 0
 
     @classmethod
-    def draw(cls, rng: np.random.Generator, mix: Mix, cfa: CFA, own: Camera) -> "Conditions":
+    def draw(cls, rng: np.random.Generator, mix: Mix, cfa: CFA, own: Camera) -> Conditions:
         stops = rng.uniform(-4.5, 0) if rng.random() < 0.3 else rng.uniform(-0.7, 0.5)
         stops = rng.uniform(0.5, 2) if rng.random() < 0.06 else stops
         # A dark frame at the highest noise holds nothing to learn from.
@@ -56,10 +56,11 @@ class Conditions:
         noisy, uneven = rng.random() < mix.noisy, rng.random() < 0.2
         tint = rng.normal(0, rng.choice([0.03, 0.3], p=[0.75, 0.25]), 3)
         mismatch = rng.normal(1, rng.uniform(0, 0.02), cfa.period)
+        red, green, blue = 2**stops * np.exp(tint - tint[1])
         return cls(
             camera if noisy else camera.model_copy(update={"noise": None}),
             min(rng.uniform(0.2, 1.5), 1),
-            tuple(2**stops * np.exp(tint - tint[1])),
+            (red, green, blue),
             mismatch.tolist() if noisy and uneven else None,
             seed=int(rng.integers(2**32)),
         )
@@ -71,7 +72,8 @@ def draw_missing(
     """Samples to leave out of crops that start `rim` before the origin of `cfa`."""
     always, sensor = None, own.missing and own.metadata()
     if sensor and sensor.cfa and standard(sensor.cfa) == cfa:
-        always = np.roll(np.asarray(sensor.defects.tile), np.negative(sensor.cfa.origin), (0, 1))
+        down, across = sensor.cfa.origin
+        always = np.roll(np.asarray(sensor.defects.tile), (-down, -across), (0, 1))
     if always is None and rng.random() >= mix.missing:
         return None
     if always is None and cfa.name == "quad" and rng.random() < 0.3:

@@ -10,7 +10,7 @@ from isp.documents import CFASpec, Document, Settings, Version, locate, shipped_
 from isp_stages.demosaic.unified.architecture import Architecture
 
 SHIPPED = shipped_folder(Path(__file__).parents[1], "recipes")
-Share = Annotated[float, Field(ge=0, le=1)]
+type Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Mix(Settings):
@@ -72,7 +72,7 @@ class Recipe(Settings):
         return self
 
     @classmethod
-    def load(cls, source: str, overrides: Mapping[str, Any]) -> "Recipe":
+    def load(cls, source: str, overrides: Mapping[str, Any]) -> Recipe:
         """From a YAML file or a shipped name. Paths in it are from the current folder."""
         document = Document.load(locate(source, "recipe", SHIPPED))
         if not isinstance(document.content, dict):

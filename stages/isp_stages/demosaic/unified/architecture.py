@@ -9,8 +9,8 @@ from isp.cfa import CFA
 from isp.documents import Settings
 from isp_stages.demosaic import kriging
 
-Width = Annotated[int, Field(ge=1, le=4096)]
-Blocks = Annotated[int, Field(ge=0, le=64)]
+type Width = Annotated[int, Field(ge=1, le=4096)]
+type Blocks = Annotated[int, Field(ge=0, le=64)]
 
 
 class Architecture(Settings):

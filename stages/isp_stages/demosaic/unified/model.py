@@ -25,7 +25,7 @@ class Model:
         self.cfas: list[CFA] = []
 
     @classmethod
-    def of(cls, stored: Weights, int8: bool | None = None) -> "Model":
+    def of(cls, stored: Weights, int8: bool | None = None) -> Model:
         """As it is stored, or else to be trained on with or without rounding to 8 bits."""
         header = stored.header
         model = cls(header.architecture, header.int8 if int8 is None else int8)
@@ -44,7 +44,7 @@ class Model:
             raise InputError(f"{stored.name}: its tensors do not fit its architecture") from error
         return model
 
-    def in_floats(self) -> "Model":
+    def in_floats(self) -> Model:
         """A copy that computes in floats what this one may compute in 8 bits."""
         model = deepcopy(self)
         model.int8 = False
