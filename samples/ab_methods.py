@@ -3,13 +3,18 @@
 python samples/ab_methods.py
 """
 
+from pathlib import Path
+
+import cv2
 import numpy as np
-from skimage import data
 
 import isp
 from isp_tuning import metrics
 
-truth = data.coffee()
+# A developed sample at half its size, so that the method that developed it leaves little trace.
+developed = isp.Pipeline.load("full").run(isp.read(Path(__file__).with_name("nona.dng")))
+half = cv2.resize(np.asarray(developed), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+truth = (255 * half.clip(0, 1)).round().astype(np.uint8)
 like = isp.Camera(cfa="quad").metadata()
 mosaic = np.asarray(isp.Pipeline(["demosaic"]).reverse(truth, like))
 for method in "unified", "remosaic":

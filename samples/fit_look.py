@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import torch
-from skimage import data
 
 import isp
 
@@ -15,7 +14,9 @@ raw = isp.read(Path(__file__).with_name("photo.dng"))
 front = isp.Pipeline(["black_level", "white_balance", "demosaic"])
 camera_rgb = front.run(raw)
 small = isp.Frame.from_rgb(torch.tensor(camera_rgb.pixels[::8, ::8]), isp.Domain.CAMERA_RGB)
-reference = torch.tensor(data.astronaut()[::8, ::8] / 255)
+# The picture to match, in sRGB from 0 to 1. Here it is the sample in its camera's own colours.
+rendered = isp.Pipeline([*front.stages, "ccm", "gamma", "tone"]).run(raw)
+reference = torch.tensor(rendered.pixels[::8, ::8]).clamp(0, 1)
 
 matrix, contrast = torch.eye(3, requires_grad=True), torch.tensor(0.1, requires_grad=True)
 look = isp.Pipeline(["ccm", "gamma", {"tone": {"white": 1}}])
