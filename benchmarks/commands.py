@@ -12,11 +12,11 @@ import isp
 from benchmarks.frames import Frames, patchwork, photographs, shape_of
 from benchmarks.timing import Command, seconds
 from isp.cli.main import main
-from isp.executor import Executor
+from isp.engine.executor import Executor
 from isp.ops.geometry import Scale
 from isp_tuning.calibrate import chart
-from isp_tuning.standard_camera import standard_camera
 from isp_tuning.synth.effects import Effects
+from isp_tuning.synth.standard_camera import standard_camera
 from isp_tuning.synth.synthesis import Synthesis
 
 COMMANDS = [

@@ -14,7 +14,7 @@ import rawpy
 import isp
 from benchmarks.frames import Frames
 from benchmarks.timing import BY_CFA, Command, joined, seconds
-from isp.cfa import BLOCKS
+from isp.grid.cfa import BLOCKS
 
 ROUTES = {
     name: (name, "base") for name in ("full", "fast", "classical", "linear", "binned", "remosaic")

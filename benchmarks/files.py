@@ -13,8 +13,8 @@ import tifffile
 import isp
 from benchmarks.frames import Frames
 from benchmarks.timing import seconds
+from isp.grid.region import Region
 from isp.io.dng.tags import CFA_PHOTOMETRIC, Tag
-from isp.region import Region
 
 TILE = 256
 JPEG, JPEG_XL = 7, 52546

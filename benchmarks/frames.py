@@ -9,9 +9,9 @@ from skimage import data
 
 import isp
 from isp.arrays import Floats
-from isp.region import Region, Shape
-from isp_tuning.picture_files import find_pictures, read_picture
-from isp_tuning.standard_camera import standard_camera
+from isp.grid.region import Region, Shape
+from isp_tuning.pictures.files import find_pictures, read_picture
+from isp_tuning.synth.standard_camera import standard_camera
 from isp_tuning.synth.synthesis import Synthesis
 
 CELL = 288

@@ -13,9 +13,9 @@ import isp
 from benchmarks.frames import Frames, patchwork, shape_of
 from benchmarks.timing import BY_CFA, Command, joined, seconds
 from isp.arrays import Floats
-from isp.cfa import BLOCKS, CFA
+from isp.grid.cfa import BLOCKS, CFA
+from isp.grid.region import Region
 from isp.ops import Sample
-from isp.region import Region
 from isp_tuning import metrics
 from isp_tuning.evaluate.protocols import method_settings
 

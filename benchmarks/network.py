@@ -14,8 +14,8 @@ from onnx import TensorProto, helper, numpy_helper
 import isp
 from benchmarks.frames import Frames, patchwork, shape_of
 from benchmarks.timing import BY_CFA, joined, seconds
-from isp.cfa import BLOCKS, CFA
-from isp.devices import cores
+from isp.engine.devices import cores
+from isp.grid.cfa import BLOCKS, CFA
 from isp_stages.demosaic.unified import weights
 from isp_stages.demosaic.unified.model import Model
 from isp_tuning.train.cost import macs_per_pixel

@@ -9,12 +9,12 @@ import numpy as np
 import isp
 from benchmarks.frames import Frames
 from benchmarks.timing import BY_CFA, Command, joined, seconds
-from isp.cfa import BLOCKS
+from isp.config.registry import STAGES
+from isp.grid.cfa import BLOCKS
+from isp.grid.region import Region
 from isp.io.dng.opcode_ops import BUILDERS, Canvas
-from isp.metadata import Correction
-from isp.profile import Look
-from isp.region import Region
-from isp.registry import STAGES
+from isp.model.metadata import Correction
+from isp.model.profile import Look
 
 PARAMETERS = {
     "crop": {"box": [8, 8, 50, 50]},

@@ -10,29 +10,29 @@ from typing import TYPE_CHECKING, Any
 from isp.errors import InputError, IspError, OutputError, SettingsError, UnavailableError
 
 if TYPE_CHECKING:
-    from isp.camera import Camera
-    from isp.cfa import CFA
-    from isp.detection import Detection, detect_cfa
-    from isp.frame import Frame
+    from isp.config.camera import Camera
+    from isp.engine.one_stage import demosaic
+    from isp.engine.pipeline import Pipeline
+    from isp.engine.stage import Stage
+    from isp.grid.cfa import CFA
     from isp.io.reading import read
     from isp.io.writing import write
-    from isp.metadata import Domain, Metadata
-    from isp.one_stage import demosaic
-    from isp.pipeline import Pipeline
-    from isp.stage import Stage
+    from isp.model.detection import Detection, detect_cfa
+    from isp.model.frame import Frame
+    from isp.model.metadata import Domain, Metadata
 
 # Imported on first use, so that `isp --help` and training load only what they need.
 _MODULES = {
-    "CFA": "cfa",
-    "Camera": "camera",
-    "Detection": "detection",
-    "Domain": "metadata",
-    "Frame": "frame",
-    "Metadata": "metadata",
-    "Pipeline": "pipeline",
-    "Stage": "stage",
-    "demosaic": "one_stage",
-    "detect_cfa": "detection",
+    "CFA": "grid.cfa",
+    "Camera": "config.camera",
+    "Detection": "model.detection",
+    "Domain": "model.metadata",
+    "Frame": "model.frame",
+    "Metadata": "model.metadata",
+    "Pipeline": "engine.pipeline",
+    "Stage": "engine.stage",
+    "demosaic": "engine.one_stage",
+    "detect_cfa": "model.detection",
     "read": "io.reading",
     "write": "io.writing",
 }

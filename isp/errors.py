@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
+from pathlib import Path
 
 
 class IspError(Exception):
@@ -48,3 +49,16 @@ def require_extra(what: str, extra: str, *modules: str) -> None:
             f"{what} needs {', '.join(missing)}: install the {extra} extra, "
             f'as in pip install ".[{extra}]"'
         )
+
+
+def describe(error: Exception, source: Path | None = None) -> str:
+    """The cause, naming `source` once."""
+    if isinstance(error, MemoryError):
+        text = "not enough memory"
+    elif isinstance(error, IspError):
+        text = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    else:
+        text = f"a fault in isp or in a plug-in: {error!r}"
+    return text if source is None or text.startswith(str(source)) else f"{source}: {text}"

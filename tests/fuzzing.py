@@ -20,7 +20,7 @@ from ruamel.yaml import YAML
 
 import isp
 import rawfiles as rf
-from isp.documents import dump
+from isp.config.documents import dump
 
 FROZEN = Path(__file__).with_name("frozen")
 CODES = rf.codes(rf.sensor(rf.smooth_picture((24, 32)), "quad"))

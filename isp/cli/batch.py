@@ -1,22 +1,17 @@
-"""Does one piece of work for each of many files, and outlives those that fail."""
+"""Runs a batch for a command: shows its progress, and reports the files that fail."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from isp.cli import cluster
+from isp.atomic import sweep
+from isp.batch import cluster, local
+from isp.batch.destinations import numbered
+from isp.batch.item import Failure, Item
 from isp.cli.console import complain, note, progress
-from isp.cli.destinations import numbered
-from isp.cli.item import Failure, Item, attempt
-from isp.devices import cores
-from isp.io.atomic import sweep
-
-MOST_DEFAULT_JOBS = 4
 
 
 @dataclass
@@ -30,9 +25,9 @@ class Batch:
         """Each item with its result. One that fails is reported, and joins `failed`."""
         self.total += len(items)
         outcomes = (
-            cluster.outcomes(self.scheduler, work, items)
+            cluster.outcomes(self.scheduler, work, items, note)
             if self.scheduler
-            else self._here(work, items)
+            else local.outcomes(self.jobs, work, items)
         )
         for item, outcome in progress(outcomes, len(items)):
             if isinstance(outcome, Failure):
@@ -57,14 +52,3 @@ class Batch:
             complain(f"{len(self.failed)} of {self.total} files failed: {names}")
         if self.failed:
             raise typer.Exit(1)
-
-    def _here(
-        self, work: Callable[[Item], Any], items: Sequence[Item]
-    ) -> Iterator[tuple[Item, Any]]:
-        jobs = max(min(self.jobs or min(cores(), MOST_DEFAULT_JOBS), len(items)), 1)
-        pool = ThreadPoolExecutor(jobs)
-        try:
-            outcomes = (pool.map if jobs > 1 else map)(partial(attempt, work, jobs), items)
-            yield from zip(items, outcomes)
-        finally:
-            pool.shutdown(cancel_futures=True)

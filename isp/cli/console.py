@@ -4,20 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from isp.errors import IspError, printable
-
-
-def describe(error: Exception, source: Path | None = None) -> str:
-    """The cause, naming `source` once."""
-    if isinstance(error, MemoryError):
-        text = "not enough memory"
-    elif isinstance(error, IspError):
-        text = str(error)
-    elif isinstance(error, OSError) and error.strerror:
-        text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    else:
-        text = f"a fault in isp or in a plug-in: {error!r}"
-    return text if source is None or text.startswith(str(source)) else f"{source}: {text}"
+from isp.errors import printable
 
 
 def complain(text: str) -> None:

@@ -8,7 +8,7 @@ import typer
 
 import isp
 from isp.cli.options import CameraOption, CFAOption
-from isp.registry import STAGES
+from isp.config.registry import STAGES
 
 
 def info(

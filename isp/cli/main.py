@@ -10,10 +10,10 @@ from typing import Annotated
 
 import typer
 
-from isp.cli.console import complain, describe
-from isp.errors import IspError
-from isp.io import atomic
-from isp.registry import COMMANDS
+from isp import atomic
+from isp.cli.console import complain
+from isp.config.registry import COMMANDS
+from isp.errors import IspError, describe
 
 
 def _version(asked: bool) -> None:

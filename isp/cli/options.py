@@ -32,7 +32,7 @@ SchedulerOption = Annotated[
 
 def parse_settings(texts: list[str] | None) -> dict[str, Any]:
     """`stage.parameter=value`, where the value is YAML."""
-    from isp.documents import parse
+    from isp.config.documents import parse
 
     settings = {}
     for text in texts or []:

@@ -7,8 +7,10 @@ from typing import Annotated, Any
 import typer
 
 import isp
+from isp.atomic import real
+from isp.batch.destinations import destinations, spare
+from isp.batch.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
 from isp.cli.console import note
-from isp.cli.destinations import destinations, spare
 from isp.cli.options import (
     CameraOption,
     CFAOption,
@@ -19,8 +21,6 @@ from isp.cli.options import (
     parse_settings,
 )
 from isp.errors import SettingsError
-from isp.io.atomic import real
-from isp.io.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
 
 
 class Space(StrEnum):
@@ -87,9 +87,9 @@ def run(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Develop raw files through a pipeline."""
+    from isp.batch.item import Item
+    from isp.batch.task import Task
     from isp.cli.batch import Batch
-    from isp.cli.item import Item
-    from isp.cli.task import Task
 
     overrides = parse_settings(settings)
     if space is Space.DISPLAY_P3:

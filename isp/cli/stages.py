@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from isp.registry import METHODS, STAGES
+from isp.config.registry import METHODS, STAGES
 
 
 class Schema(StrEnum):
@@ -21,7 +21,7 @@ def stages(
 ) -> None:
     """List the stages, or show one's parameters."""
     if schema:
-        from isp import schemas
+        from isp.config import schemas
 
         print(
             json.dumps(
@@ -34,7 +34,7 @@ def stages(
             print(f"{each:15}{(inspect.getdoc(STAGES.load(each)) or '-').splitlines()[0]}")
         print(f"\nDemosaic methods: {', '.join(METHODS.names())}")
         return
-    from isp.documents import field_docs
+    from isp.config.documents import field_docs
 
     stage = STAGES.load(name)
     print(f"{stage.name}: {inspect.getdoc(stage)}\n")

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from isp.arrays import Indices
-from isp.camera import Layout
+from isp.config.camera import Layout
 from isp.errors import InputError
-from isp.frame import Frame, check_size
-from isp.metadata import Domain, Levels, Metadata
+from isp.model.frame import Frame, check_size
+from isp.model.metadata import Domain, Levels, Metadata
 
 WORDS = {"u8": "u1", "u16le": "<u2", "u16be": ">u2"}
 COMMON_SIZES = (

@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from isp.engine.executor import TILE_STEP
 from isp.errors import OutputError
-from isp.executor import TILE_STEP
+from isp.grid.region import Shape
 from isp.io.encoding import encode
-from isp.region import Shape
 
 LONGEST_SIDE = 65500
 FRAME, RESTART, END, SCAN, RESTART_INTERVAL = 0xC0, 0xD0, 0xD9, 0xDA, 0xDD

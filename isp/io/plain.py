@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 import tifffile
 
-from isp.camera import Camera
+from isp.config.camera import Camera
 from isp.errors import InputError
-from isp.frame import Frame, check_size
 from isp.io.decoding import TIFF_STARTS, decoding, finite
-from isp.metadata import Domain, Levels, Metadata
+from isp.model.frame import Frame, check_size
+from isp.model.metadata import Domain, Levels, Metadata
 
 
 def read(path: Path, start: bytes, camera: Camera) -> Frame | None:

@@ -3,12 +3,12 @@
 from os import PathLike
 from pathlib import Path
 
-from isp.camera import Camera, with_cfa
-from isp.cfa import CFA
+from isp.config.camera import Camera, with_cfa
 from isp.errors import InputError, IspError, SettingsError
-from isp.frame import Frame, check_size
+from isp.grid.cfa import CFA
 from isp.io import dump, plain, vendor
 from isp.io.dng import reader as dng
+from isp.model.frame import Frame, check_size
 
 
 def read(

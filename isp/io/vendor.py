@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from isp.cfa import CFA, COLOURS
 from isp.errors import InputError
-from isp.frame import Frame
+from isp.grid.cfa import CFA, COLOURS
+from isp.grid.region import Region
 from isp.io import exif
 from isp.io.decoding import TIFF_STARTS
-from isp.metadata import Domain, Levels, Metadata
-from isp.profile import Calibration, Profile
-from isp.region import Region
+from isp.model.frame import Frame
+from isp.model.metadata import Domain, Levels, Metadata
+from isp.model.profile import Calibration, Profile
 
 ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
 CONTAINERS = (*TIFF_STARTS, b"IIRO", b"IIRS", b"MMOR", b"IIU\0", b"II\x1a\0", b"FUJIFILM", b"\0MRM")

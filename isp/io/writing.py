@@ -9,17 +9,17 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import to_numpy
+from isp.atomic import atomically
+from isp.engine.plan import Plan
 from isp.errors import OutputError, unknown
-from isp.frame import Frame
 from isp.io import exif, jpeg
-from isp.io.atomic import atomically
 from isp.io.dng import writer as dng
 from isp.io.encoding import encode
 from isp.io.icc import icc_profile
-from isp.metadata import Domain
+from isp.model.frame import Frame
+from isp.model.metadata import Domain
 from isp.ops import Curve, Op
 from isp.ops.point import Quantise
-from isp.plan import Plan
 
 # The first depth of each is its default.
 DEPTHS = {".jpg": (8,), ".jpeg": (8,), ".png": (8, 16), ".tif": (16, 8, 32), ".tiff": (16, 8, 32)}

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from isp.arrays import Array, Indices
-from isp.cfa import CFA
 from isp.errors import SettingsError
-from isp.region import Grid, Region, Shape
+from isp.grid.cfa import CFA
+from isp.grid.region import Grid, Region, Shape
 
 
 class Proxy(NamedTuple):

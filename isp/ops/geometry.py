@@ -8,8 +8,8 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array, Floats
+from isp.grid.region import Grid, Region, Shape
 from isp.ops.base import Op, Proxy
-from isp.region import Grid, Region, Shape
 
 ROWS_AT_ONCE = 48
 # For each EXIF orientation: whether to transpose, then flip the rows, then flip the columns.

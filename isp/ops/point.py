@@ -8,10 +8,10 @@ import numpy as np
 
 from isp import arrays, colour
 from isp.arrays import Array, Floats
-from isp.cfa import CFA
-from isp.fields import Field, Periodic
+from isp.grid.cfa import CFA
+from isp.grid.fields import Field, Periodic
+from isp.grid.region import Grid
 from isp.ops.base import PointOp
-from isp.region import Grid
 
 
 @dataclass(eq=False)

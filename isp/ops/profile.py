@@ -6,10 +6,9 @@ import numpy as np
 
 from isp import arrays, colour
 from isp.arrays import Array, Floats
+from isp.grid.region import Grid, Shape
 from isp.ops.base import PointOp
 from isp.ops.point import Table
-from isp.profile import GainTable
-from isp.region import Grid, Shape
 
 
 @dataclass(eq=False)
@@ -69,6 +68,19 @@ class ToneCurve(PointOp):
 
     def inverse(self) -> ToneCurve:
         return ToneCurve(self.curve.inverse())
+
+
+@dataclass(frozen=True, eq=False)
+class GainTable:
+    """A local tone map: at each node of a grid, a gain for each brightness."""
+
+    gains: Floats
+    origin: tuple[float, float]
+    spacing: tuple[float, float]
+    """Like `origin`, as shares of the frame's height and width."""
+    weights: Floats
+    """Brightness from red, green, blue, their minimum and their maximum."""
+    gamma: float = 1
 
 
 @dataclass(eq=False)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from isp.arrays import Array, at_least, minimum, product, scaled, sqrt
-from isp.metadata import Metadata
+from isp.grid.region import Grid
+from isp.model.metadata import Metadata
 from isp.ops import Curve
-from isp.region import Grid
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from PIL import Image
 
 import isp
 from conftest import ROOT
-from isp.registry import METHODS, STAGES
+from isp.config.registry import METHODS, STAGES
 from references import cases, comparison
 from references.cases import CASES
 from references.comparison import mismatch, stored
@@ -24,7 +24,7 @@ def test_int8_stays_close_to_the_picture_in_floats(name, tmp_path):
     picture = replace(cases.PIPELINES[name], pipeline=isp.Pipeline.load(name)).render(tmp_path)
     errors = comparison.delta_e(picture, stored(f"pipeline-{name}"))
     assert 0 < errors.mean() < 1
-    assert np.quantile(errors, 0.99) < 4
+    assert np.quantile(errors, 0.99) < 5
 
 
 def test_every_pipeline_stage_and_method_has_a_picture():

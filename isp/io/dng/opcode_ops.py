@@ -10,12 +10,12 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array, Floats
-from isp.cfa import MAX_PERIOD
 from isp.errors import InputError
-from isp.fields import Lines, Mesh
+from isp.grid.cfa import MAX_PERIOD
+from isp.grid.fields import Lines, Mesh
+from isp.grid.region import Grid, Region
 from isp.ops import Gain, Offset, Op, PointOp, Table
 from isp.ops.geometry import Warp
-from isp.region import Grid, Region
 
 AREA = struct.Struct(">4i4I")
 FULL_SCALE = 65535

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from isp.errors import InputError
-from isp.fields import Mesh
+from isp.grid.fields import Mesh
+from isp.grid.region import Region, Shape
 from isp.io.dng import opcode_ops
 from isp.io.dng.opcode_ops import Canvas
 from isp.io.dng.tags import Tags
-from isp.metadata import Correction, Metadata
+from isp.model.metadata import Correction, Metadata
 from isp.ops import Gain, Op
-from isp.region import Region, Shape
 
 NAMES = [
     "WarpRectilinear",

@@ -10,8 +10,9 @@ from isp import colour
 from isp.arrays import Floats
 from isp.errors import InputError
 from isp.io.dng.tags import Tags
-from isp.metadata import Metadata
-from isp.profile import Calibration, GainTable, Look, Profile
+from isp.model.metadata import Metadata
+from isp.model.profile import Calibration, Look, Profile
+from isp.ops.profile import GainTable
 
 # EXIF LightSource codes. Of two with one temperature, the first is written.
 KELVINS = {17: 2850, 3: 2850, 24: 3200, 23: 5000, 20: 5500, 1: 5500, 4: 5500, 9: 5500, 18: 5500}

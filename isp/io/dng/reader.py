@@ -5,18 +5,18 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from isp.cfa import CFA, COLOURS, MAX_PERIOD
 from isp.errors import InputError
-from isp.fields import Lines
-from isp.frame import Frame, check_size
+from isp.grid.cfa import CFA, COLOURS, MAX_PERIOD
+from isp.grid.fields import Lines
+from isp.grid.region import Region, Shape
 from isp.io import exif
 from isp.io.decoding import TIFF_STARTS, decoding, finite
 from isp.io.dng import opcodes, profile_tags, samples
 from isp.io.dng.tags import CFA_PHOTOMETRIC, Tag, Tags
 from isp.io.vendor import filter_refusal
-from isp.metadata import Domain, Levels, Metadata, Noise
+from isp.model.frame import Frame, check_size
+from isp.model.metadata import Domain, Levels, Metadata, Noise
 from isp.ops import Table
-from isp.region import Region, Shape
 
 PLANE_COLOURS = "RGBCMYW"
 

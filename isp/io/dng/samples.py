@@ -3,10 +3,10 @@
 import numpy as np
 import tifffile
 
-from isp.devices import cores
+from isp.engine.devices import cores
 from isp.errors import InputError
-from isp.frame import check_size
 from isp.io.dng.tags import CFA_PHOTOMETRIC, LINEAR_PHOTOMETRIC, Tags
+from isp.model.frame import check_size
 
 JPEG_COMPRESSIONS = (7, 34892)
 

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from PIL.ExifTags import Base
 
-from isp.cfa import ORDERS
+from isp.engine.plan import Plan
 from isp.errors import OutputError
-from isp.fields import Periodic
+from isp.grid.cfa import ORDERS
+from isp.grid.fields import Periodic
+from isp.grid.region import Region
 from isp.io import exif
 from isp.io.dng import opcodes, profile_tags
 from isp.io.dng.tags import CFA_PHOTOMETRIC, LINEAR_PHOTOMETRIC, Tag
-from isp.metadata import Domain, Levels, Metadata
+from isp.model.metadata import Domain, Levels, Metadata
 from isp.ops import Gain, Offset, Op
 from isp.ops.point import Quantise
-from isp.plan import Plan
-from isp.region import Region
 
 WHITE = 65535
 # TIFF types by the start of a tag's name. The rest are signed rationals.

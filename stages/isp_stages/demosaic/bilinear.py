@@ -4,9 +4,9 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array
-from isp.cfa import CFA
+from isp.grid.cfa import CFA
+from isp.grid.region import Grid
 from isp.ops import Neighbourhood, Op
-from isp.region import Grid
 from isp_stages.demosaic.job import Job
 
 

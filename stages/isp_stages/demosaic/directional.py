@@ -9,10 +9,10 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array
-from isp.cfa import CFA
 from isp.errors import UnavailableError
+from isp.grid.cfa import CFA
+from isp.grid.region import Grid
 from isp.ops import Neighbourhood, Op
-from isp.region import Grid
 from isp_stages.demosaic.bilinear import between
 from isp_stages.demosaic.job import Job
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from isp import arrays, sparse
 from isp.arrays import Array, Floats
-from isp.cfa import CFA
-from isp.fields import Field
+from isp.grid.cfa import CFA
+from isp.grid.fields import Field
+from isp.grid.region import Grid, ring
 from isp.ops import Neighbourhood
-from isp.region import Grid, ring
 from isp_stages.demosaic import kriging
 
 RADIUS = 4

@@ -7,10 +7,10 @@ under the entry point group `isp.methods`.
 from dataclasses import dataclass
 
 from isp.arrays import Array, like, namespace, spread
-from isp.cfa import CFA
-from isp.metadata import Metadata
+from isp.grid.cfa import CFA
+from isp.grid.region import Grid
+from isp.model.metadata import Metadata
 from isp.ops import Op
-from isp.region import Grid
 from isp_stages.compander import Compander
 
 

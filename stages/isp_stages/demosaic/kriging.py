@@ -7,8 +7,8 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from isp.arrays import Floats, Indices
-from isp.cfa import CFA
 from isp.errors import UnavailableError
+from isp.grid.cfa import CFA
 
 WEIGHTS = Path(__file__).parent / "weights"
 COVARIANCE = WEIGHTS / "covariance.safetensors"

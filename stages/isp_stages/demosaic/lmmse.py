@@ -4,10 +4,10 @@ from math import isqrt, lcm
 
 from isp import arrays
 from isp.arrays import Array, Floats
-from isp.cfa import CFA
 from isp.errors import UnavailableError
+from isp.grid.cfa import CFA
+from isp.grid.region import Grid
 from isp.ops import Neighbourhood, Op
-from isp.region import Grid
 from isp_stages.demosaic import kriging
 from isp_stages.demosaic.job import Job
 

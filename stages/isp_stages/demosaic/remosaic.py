@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from isp.arrays import Array
-from isp.cfa import CFA
+from isp.config.registry import METHODS
 from isp.errors import SettingsError
+from isp.grid.cfa import CFA
+from isp.grid.region import Grid, Region
 from isp.ops import Neighbourhood, Op, Sample
-from isp.region import Grid, Region
-from isp.registry import METHODS
 from isp_stages.demosaic.directional import Directional
 from isp_stages.demosaic.job import Job
 from isp_stages.demosaic.lmmse import least_squares

@@ -5,23 +5,23 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from isp.arrays import Array
-from isp.camera import NoiseTerms
-from isp.cfa import CFA
-from isp.documents import AnyCase
+from isp.config.camera import NoiseTerms
+from isp.config.documents import AnyCase
+from isp.config.registry import METHODS
+from isp.config.values import Gains
+from isp.engine.plan import Plan
+from isp.engine.stage import Stage
 from isp.errors import UnavailableError
-from isp.metadata import Domain, Metadata
+from isp.grid.cfa import CFA
+from isp.grid.region import Grid
+from isp.model.metadata import Domain, Metadata
 from isp.ops import Gain, Matrix, Op, PointOp, Proxy, Sample
-from isp.plan import Plan
-from isp.region import Grid
-from isp.registry import METHODS
-from isp.stage import Stage
-from isp.values import Gains
 from isp_stages.compander import Compander
 from isp_stages.demosaic.fill import Fill
 from isp_stages.demosaic.job import Denoising, Job
-from isp_stages.denoise import Shrink
-from isp_stages.noise_estimate import noise_of
-from isp_stages.statistics import averaged, sensor_colours
+from isp_stages.detail.denoise import Shrink
+from isp_stages.estimation.noise import noise_of
+from isp_stages.estimation.statistics import averaged, sensor_colours
 
 
 def _registered(name: str) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from isp.arrays import Floats, Indices
-from isp.executor import Executor
-from isp.region import Region
+from isp.engine.executor import Executor
+from isp.grid.region import Region
 from isp_tuning.calibrate import captures
 from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources, rounded
 

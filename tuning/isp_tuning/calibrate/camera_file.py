@@ -9,9 +9,9 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from isp.camera import Camera
-from isp.documents import FORMAT_VERSION, Document, dump, parse
-from isp.io.atomic import write_whole
+from isp.atomic import write_whole
+from isp.config.camera import Camera
+from isp.config.documents import FORMAT_VERSION, Document, dump, parse
 
 
 def update(path: str | PathLike[str], values: Mapping[str, Any]) -> None:

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 
 import isp
 from isp.arrays import Floats
-from isp.camera import Camera
-from isp.cfa import CFA
+from isp.config.camera import Camera
+from isp.engine.pipeline import Pipeline
 from isp.errors import InputError
-from isp.frame import Frame
-from isp.pipeline import Pipeline
+from isp.grid.cfa import CFA
+from isp.model.frame import Frame
 
 type Sources = Iterable[str | PathLike[str] | Frame]
 type CameraSource = Camera | str | PathLike[str] | None

@@ -8,7 +8,7 @@ import numpy as np
 
 from isp import colour
 from isp.arrays import Floats
-from isp_tuning.cielab import ciede2000, colour_science, lab
+from isp_tuning.metrics.cielab import ciede2000, colour_science, lab
 
 EDITIONS = {"2014": "ColorChecker24 - After November 2014", "2005": "ColorChecker 2005"}
 ROWS, COLUMNS = 4, 6

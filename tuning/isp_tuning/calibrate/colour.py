@@ -12,11 +12,11 @@ from scipy.optimize import minimize
 
 from isp import colour
 from isp.arrays import Floats
-from isp.camera import Camera, Illuminant
+from isp.config.camera import Camera, Illuminant
 from isp.errors import InputError, SettingsError, unknown
 from isp_tuning.calibrate import captures, chart
 from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources, rounded
-from isp_tuning.cielab import lab
+from isp_tuning.metrics.cielab import lab
 
 GREYS, WHITE = slice(19, 23), 18
 DARKEST, WORST_MISFIT = 0.02, 0.15

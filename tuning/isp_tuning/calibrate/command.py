@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 import isp
+from isp.batch.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
 from isp.cli.options import CFAOption
 from isp.errors import SettingsError
-from isp.io.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
 
 
 class Part(StrEnum):
@@ -52,8 +52,8 @@ def calibrate(
     ] = None,
 ) -> None:
     """Calibrate black, shading, colour or noise from captures, into a camera file."""
-    from isp.cli.destinations import spare
-    from isp.io.atomic import atomically
+    from isp.atomic import atomically
+    from isp.batch.destinations import spare
     from isp_tuning.calibrate import camera_file
 
     own = isp.Camera.of(camera if camera.exists() else None)

@@ -10,7 +10,7 @@ from scipy.interpolate import RegularGridInterpolator
 
 from isp import colour
 from isp.arrays import Floats
-from isp.documents import Document
+from isp.config.documents import Document
 from isp.errors import SettingsError
 from isp_tuning.calibrate.captures import rounded
 

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from scipy.optimize import nnls
 
 from isp.arrays import Floats
-from isp.camera import Camera, NoiseAtGain
+from isp.config.camera import Camera, NoiseAtGain
 from isp.errors import InputError
-from isp_stages.noise_estimate import QUANTILE, SHARE, like_sites
+from isp_stages.estimation.noise import QUANTILE, SHARE, like_sites
 from isp_tuning.calibrate import captures
 from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources
 

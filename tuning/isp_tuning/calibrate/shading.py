@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from isp.arrays import Floats
-from isp.cfa import CFA
-from isp.fields import Mesh
-from isp.region import Region
+from isp.grid.cfa import CFA
+from isp.grid.fields import Mesh
+from isp.grid.region import Region
 from isp_tuning.calibrate import captures
 from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources, rounded
 

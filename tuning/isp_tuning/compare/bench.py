@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from isp.cfa import CFA
 from isp.cli.console import progress
+from isp.engine.pipeline import Pipeline
 from isp.errors import InputError, IspError, SettingsError
-from isp.frame import Frame
-from isp.pipeline import Pipeline
+from isp.grid.cfa import CFA
+from isp.model.frame import Frame
 from isp_tuning import metrics
 from isp_tuning.compare import memory, probes, summary
 from isp_tuning.compare.inputs import Inputs, Subject

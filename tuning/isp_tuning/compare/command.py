@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 import isp
+from isp.batch.destinations import spare
+from isp.batch.finding import RAW_SUFFIXES, find_files
 from isp.cli.console import complain
-from isp.cli.destinations import spare
 from isp.cli.options import CameraOption, CFAOption, SetOption, parse_settings
 from isp.errors import SettingsError
-from isp.io.finding import RAW_SUFFIXES, find_files
 
 
 def compare(
@@ -36,17 +36,18 @@ def compare(
     settings: SetOption = None,
 ) -> None:
     """Compare remosaicking with direct demosaicking, or any other routes, and write a report."""
-    from isp.io.atomic import write_whole
-    from isp_tuning import picture_files, tables
+    from isp.atomic import write_whole
+    from isp_tuning import tables
     from isp_tuning.compare import report, summary
     from isp_tuning.compare.bench import Bench, common_pipeline
     from isp_tuning.compare.inputs import Inputs
     from isp_tuning.compare.sides import DEFAULT, Side
+    from isp_tuning.pictures.files import SUFFIXES as PICTURE_SUFFIXES
 
     specs = list(dict.fromkeys(side or DEFAULT))
     if len(specs) < 2:
         raise SettingsError("give two or more different --side options, or none")
-    paths = list(find_files(sources, picture_files.SUFFIXES | RAW_SUFFIXES))
+    paths = list(find_files(sources, PICTURE_SUFFIXES | RAW_SUFFIXES))
     spare(
         [*paths, camera], [output / name for name in ("results.json", "results.csv", "report.html")]
     )

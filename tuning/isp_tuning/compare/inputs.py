@@ -7,13 +7,14 @@ import numpy as np
 
 import isp
 from isp.arrays import Floats
-from isp.camera import Camera
+from isp.config.camera import Camera
+from isp.engine.pipeline import Pipeline
 from isp.errors import InputError
-from isp.frame import Frame
-from isp.metadata import Noise
-from isp.pipeline import Pipeline
-from isp_tuning import metrics, picture_files
-from isp_tuning.standard_camera import noise_terms, standard_camera
+from isp.model.frame import Frame
+from isp.model.metadata import Noise
+from isp_tuning import metrics
+from isp_tuning.pictures import files as picture_files
+from isp_tuning.synth.standard_camera import noise_terms, standard_camera
 from isp_tuning.synth.synthesis import Synthesis
 
 SWEEP_SIDE = 288

@@ -7,7 +7,7 @@ from threading import Thread
 
 import psutil
 
-from isp.frame import Frame
+from isp.model.frame import Frame
 from isp_tuning.compare.sides import Side
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from isp import colour
 from isp.arrays import Floats
-from isp.cfa import CFA
-from isp.pipeline import Pipeline
+from isp.engine.pipeline import Pipeline
+from isp.grid.cfa import CFA
 from isp_tuning.compare.sides import Side
 from isp_tuning.evaluate.protocols import photograph
-from isp_tuning.standard_camera import NOISY
+from isp_tuning.synth.standard_camera import NOISY
 
 SIZE, OVERSAMPLE, SLANT = 192, 8, np.radians(5)
 

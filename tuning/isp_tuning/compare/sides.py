@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from isp.cli.options import parse_settings
+from isp.config.registry import METHODS
+from isp.engine.pipeline import Pipeline
+from isp.engine.plan import Plan
+from isp.engine.stage import Stage
 from isp.errors import SettingsError, unknown
-from isp.frame import Frame
-from isp.metadata import Domain
+from isp.model.frame import Frame
+from isp.model.metadata import Domain
 from isp.ops import Curve, Op
 from isp.ops.point import Quantise
-from isp.pipeline import Pipeline
-from isp.plan import Plan
-from isp.registry import METHODS
-from isp.stage import Stage
-from isp_stages.binning import Bin
 from isp_stages.demosaic.stage import Demosaic
-from isp_stages.mosaic import Mosaic
+from isp_stages.raw.binning import Bin
+from isp_stages.raw.mosaic import Mosaic
 from isp_tuning.compare.upscale import Upscale
 from isp_tuning.evaluate.protocols import method_settings
 

@@ -4,12 +4,12 @@ from typing import Self
 
 from pydantic import PrivateAttr
 
-from isp.metadata import Domain, Metadata
+from isp.engine.plan import Plan
+from isp.engine.stage import Stage
+from isp.grid.region import Region
+from isp.model.metadata import Domain, Metadata
 from isp.ops import Op
 from isp.ops.geometry import Scale, Window
-from isp.plan import Plan
-from isp.region import Region
-from isp.stage import Stage
 
 
 class Upscale(Stage):

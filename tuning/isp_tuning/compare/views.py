@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from isp.region import Region, Shape
+from isp.grid.region import Region, Shape
 
 WINDOW, CROP, CROPS = (320, 512), (56, 56), 3
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from isp.cli.destinations import destinations, spare
+from isp.batch.destinations import destinations, spare
 from isp.cli.options import JobsOption, ResumeOption, SchedulerOption
 from isp.errors import SettingsError
 
@@ -45,12 +45,12 @@ def evaluate(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Score demosaic methods, and CFA identification, on folders of pictures."""
-    from isp.cfa import BLOCKS, CFA
+    from isp.batch.item import Item
     from isp.cli.batch import Batch
-    from isp.cli.item import Item
+    from isp.grid.cfa import BLOCKS, CFA
     from isp_tuning.evaluate.protocols import checked_method
     from isp_tuning.evaluate.scoring import Scoring, confusion
-    from isp_tuning.picture_files import find_pictures
+    from isp_tuning.pictures.files import find_pictures
 
     if resume and not output:
         raise SettingsError("--resume needs -o DIR, where each picture's figures are kept")

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 
 from isp.arrays import Floats
-from isp.cfa import CFA, NAMES
-from isp.detection import detect_cfa
+from isp.grid.cfa import CFA, NAMES
+from isp.model.detection import detect_cfa
 from isp_tuning.evaluate.protocols import photograph, unrender
-from isp_tuning.standard_camera import NOISY
+from isp_tuning.synth.standard_camera import NOISY
 
 SIZE, CROPS = 240, 4
 METHODS: tuple[Literal["carriers", "signature"], ...] = ("carriers", "signature")

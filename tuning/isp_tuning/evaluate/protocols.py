@@ -6,15 +6,21 @@ import numpy as np
 
 import isp
 from isp.arrays import Floats
-from isp.cfa import CFA
-from isp.frame import Frame
-from isp.metadata import Domain, Metadata
-from isp.pipeline import Pipeline
-from isp.region import Region
-from isp.stage import Stage
+from isp.engine.pipeline import Pipeline
+from isp.engine.stage import Stage
+from isp.grid.cfa import CFA
+from isp.grid.region import Region
+from isp.model.frame import Frame
+from isp.model.metadata import Domain, Metadata
 from isp_stages.demosaic.unified import weights
 from isp_tuning import metrics
-from isp_tuning.standard_camera import CAMERA_FROM_SRGB, GAINS, NOISY, noise_terms, standard_camera
+from isp_tuning.synth.standard_camera import (
+    CAMERA_FROM_SRGB,
+    GAINS,
+    NOISY,
+    noise_terms,
+    standard_camera,
+)
 from isp_tuning.synth.synthesis import Synthesis
 
 EXPOSURE = 0.9

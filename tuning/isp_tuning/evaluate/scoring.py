@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from isp.cfa import CFA
-from isp.cli.item import Item
-from isp.io.atomic import write_whole
+from isp.atomic import write_whole
+from isp.batch.item import Item
+from isp.grid.cfa import CFA
 from isp_tuning import metrics
 from isp_tuning.evaluate.identification import answers
 from isp_tuning.evaluate.protocols import score
-from isp_tuning.picture_files import read_picture
+from isp_tuning.pictures.files import read_picture
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 import isp
-from isp.cli.destinations import destinations, spare
+from isp.atomic import real
+from isp.batch.destinations import destinations, spare
 from isp.cli.options import (
     CFAOption,
     JobsOption,
@@ -17,7 +18,6 @@ from isp.cli.options import (
     SetOption,
     parse_settings,
 )
-from isp.io.atomic import real
 
 
 class Format(StrEnum):
@@ -59,11 +59,11 @@ def synth(
 ) -> None:
     """Make raws, with their ground truth, from ordinary pictures."""
     given = dict(locals())
-    from isp.cli import stamps
+    from isp.batch import stamps
+    from isp.batch.item import Item
     from isp.cli.batch import Batch
-    from isp.cli.item import Item
-    from isp.documents import Document
-    from isp_tuning.picture_files import find_pictures
+    from isp.config.documents import Document
+    from isp_tuning.pictures.files import find_pictures
     from isp_tuning.synth.effects import Effects
     from isp_tuning.synth.files import companions, make
     from isp_tuning.synth.synthesis import Synthesis

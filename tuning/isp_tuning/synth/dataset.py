@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
+from isp.engine.pipeline import Pipeline
 from isp.errors import InputError
-from isp.pipeline import Pipeline
-from isp_tuning.picture_files import find_pictures, read_picture
+from isp_tuning.pictures.files import find_pictures, read_picture
 from isp_tuning.synth.synthesis import Synthesis
 
 

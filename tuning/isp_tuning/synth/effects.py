@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from isp.camera import Camera
-from isp.cfa import CFA
-from isp.documents import Settings
-from isp.values import Variance
+from isp.config.camera import Camera
+from isp.config.documents import Settings
+from isp.config.values import Variance
+from isp.grid.cfa import CFA
 
 type Share = Annotated[float, Field(ge=0, le=0.9999)]
 SHADING_NODES = 17

@@ -8,11 +8,11 @@ from zlib import crc32
 import numpy as np
 
 import isp
-from isp.cli.item import Item
-from isp.documents import FORMAT_VERSION, dump
+from isp.atomic import write_whole
+from isp.batch.item import Item
+from isp.config.documents import FORMAT_VERSION, dump
 from isp.errors import OutputError
-from isp.io.atomic import write_whole
-from isp_tuning.picture_files import read_picture
+from isp_tuning.pictures.files import read_picture
 from isp_tuning.synth.synthesis import Capture, Synthesis
 
 

@@ -8,22 +8,22 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array, Floats
-from isp.camera import Camera, NoiseTerms, with_cfa
-from isp.cfa import CFA
+from isp.config.camera import Camera, NoiseTerms, with_cfa
+from isp.engine.executor import Executor
+from isp.engine.pipeline import Pipeline
+from isp.engine.plan import Plan
+from isp.engine.stage import Stage
 from isp.errors import SettingsError
-from isp.executor import Executor
-from isp.fields import Product
-from isp.frame import Frame
-from isp.metadata import Levels, Metadata, Noise
+from isp.grid.cfa import CFA
+from isp.grid.fields import Product
+from isp.grid.region import Grid
+from isp.model.frame import Frame
+from isp.model.metadata import Levels, Metadata, Noise
 from isp.ops import Neighbourhood
-from isp.pipeline import Pipeline
-from isp.plan import Plan
-from isp.region import Grid
-from isp.stage import Stage
-from isp_stages.crosstalk import Crosstalk
-from isp_stages.noise import SensorNoise
-from isp_tuning.random_camera import draw_camera
+from isp_stages.raw.crosstalk import Crosstalk
+from isp_stages.raw.noise import SensorNoise
 from isp_tuning.synth.effects import SHADING_NODES, Effects
+from isp_tuning.synth.random_camera import draw_camera
 
 SHOT_RANGE = (1e-4, 1.2e-2)
 
@@ -71,7 +71,7 @@ class Synthesis:
         front, back = self._halves(int(rngs[2].integers(2**32)))
         middle = Plan(None, meta)
         for stage in front.stages:
-            middle.add(stage)
+            stage.add_to(middle)
         # The stages after the mosaic never see the overexposure. Their result is scaled instead.
         truth = back.reverse(frame, middle.meta).pixels * np.float32(2**effects.overexpose)
         if effects.blur:

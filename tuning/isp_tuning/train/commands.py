@@ -62,7 +62,7 @@ def export(
 ) -> None:
     """Write the network for one CFA and tile size as a self-contained ONNX file."""
     require_extra("isp export", "train", *MODULES)
-    from isp.cfa import CFA
+    from isp.grid.cfa import CFA
     from isp_tuning.train.export import export_onnx
 
     pattern = CFA.parse(cfa)

@@ -3,7 +3,7 @@
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from isp.cfa import CFA
+from isp.grid.cfa import CFA
 from isp_stages.demosaic.unified.architecture import encoder_name
 from isp_stages.demosaic.unified.model import Model
 

@@ -7,25 +7,25 @@ import torch
 from torch import Tensor
 
 from isp import arrays
-from isp.camera import Camera, NoiseTerms
-from isp.cfa import CFA
-from isp.executor import Executor
-from isp.fields import Dense, Field, Periodic
-from isp.metadata import Domain, Metadata
-from isp.pipeline import Pipeline
-from isp.region import Region
-from isp_stages.block_gains import BlockGains
-from isp_stages.ccm import Ccm
+from isp.config.camera import Camera, NoiseTerms
+from isp.engine.executor import Executor
+from isp.engine.pipeline import Pipeline
+from isp.grid.cfa import CFA
+from isp.grid.fields import Dense, Field, Periodic
+from isp.grid.region import Region
+from isp.model.metadata import Domain, Metadata
+from isp_stages.colour.ccm import Ccm
+from isp_stages.colour.white_balance import WhiteBalance
 from isp_stages.compander import Compander
 from isp_stages.demosaic.job import Job
 from isp_stages.demosaic.stage import Demosaic
 from isp_stages.demosaic.unified.architecture import standard
 from isp_stages.demosaic.unified.inputs import inputs, output
-from isp_stages.gamma import Gamma
-from isp_stages.noise import SensorNoise
-from isp_stages.tone import Tone
-from isp_stages.white_balance import WhiteBalance
-from isp_tuning.random_camera import draw_camera
+from isp_stages.raw.block_gains import BlockGains
+from isp_stages.raw.noise import SensorNoise
+from isp_stages.tone.gamma import Gamma
+from isp_stages.tone.global_tone import Tone
+from isp_tuning.synth.random_camera import draw_camera
 from isp_tuning.train.recipe import Mix
 
 # Weighs errors in linear light about as a rendered photograph shows them.

@@ -11,10 +11,10 @@ import onnx
 import torch
 from onnxruntime import quantization
 
-from isp.camera import Camera
-from isp.cfa import CFA
+from isp.atomic import write_whole
+from isp.config.camera import Camera
 from isp.errors import SettingsError
-from isp.io.atomic import write_whole
+from isp.grid.cfa import CFA
 from isp_stages.demosaic.unified import weights
 from isp_stages.demosaic.unified.model import Model
 from isp_tuning import charts

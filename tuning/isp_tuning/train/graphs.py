@@ -10,7 +10,7 @@ import torch
 from onnxscript.optimizer import fold_constants, optimize, remove_unused_nodes
 from torch import Tensor, nn
 
-from isp.cfa import CFA
+from isp.grid.cfa import CFA
 from isp_stages.demosaic.unified.architecture import encoder_name
 from isp_stages.demosaic.unified.encoder import Encoder
 from isp_stages.demosaic.unified.layers import unpacked

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from isp_tuning import ssim
+from isp_tuning.metrics import similarity as ssim
 
 SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001)
 MS_SSIM_SHARE = 0.84

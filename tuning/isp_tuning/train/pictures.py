@@ -12,7 +12,7 @@ from torch import Tensor
 
 from isp.errors import InputError
 from isp_tuning import charts
-from isp_tuning.picture_files import find_pictures, read_picture
+from isp_tuning.pictures.files import find_pictures, read_picture
 from isp_tuning.train.recipe import Mix
 
 TILE = 256

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from isp.documents import CFASpec, Document, Settings, Version, locate, shipped_folder
+from isp.config.documents import CFASpec, Document, Settings, Version, locate, shipped_folder
 from isp_stages.demosaic.unified.architecture import Architecture
 
 SHIPPED = shipped_folder(Path(__file__).parents[1], "recipes")

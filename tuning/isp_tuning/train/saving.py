@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save
 
-from isp.io.atomic import write_whole
+from isp.atomic import write_whole
 from isp_stages.demosaic.unified import weights
 from isp_stages.demosaic.unified.architecture import encoder_name
 from isp_stages.demosaic.unified.model import Model

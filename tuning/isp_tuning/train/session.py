@@ -7,7 +7,7 @@ import torch
 from rich.progress import Progress, TimeElapsedColumn
 from torch import distributed
 
-from isp.devices import torch_device
+from isp.engine.devices import torch_device
 from isp.errors import SettingsError
 from isp_stages.demosaic.unified.architecture import encoder_name
 from isp_tuning.train import cost

@@ -11,17 +11,17 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
-from isp.camera import Camera
-from isp.cfa import BLOCKS, CFA
+from isp.atomic import write_whole
+from isp.config.camera import Camera
 from isp.errors import InputError, SettingsError
-from isp.io.atomic import write_whole
+from isp.grid.cfa import BLOCKS, CFA
 from isp.io.decoding import decoding
 from isp_stages.demosaic.unified import weights
 from isp_stages.demosaic.unified.architecture import encoder_name, standard
 from isp_stages.demosaic.unified.layers import unpacked
 from isp_stages.demosaic.unified.model import Model
-from isp_tuning.random_camera import draw_camera
-from isp_tuning.standard_camera import NOISY, noise_terms
+from isp_tuning.synth.random_camera import draw_camera
+from isp_tuning.synth.standard_camera import NOISY, noise_terms
 from isp_tuning.train import first_steps, losses, pictures
 from isp_tuning.train.examples import Conditions, Examples, draw_missing
 from isp_tuning.train.recipe import Recipe

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from isp.cfa import CFA
-from isp.documents import Settings
+from isp.config.documents import Settings
+from isp.grid.cfa import CFA
 from isp_stages.demosaic import kriging
 
 type Width = Annotated[int, Field(ge=1, le=4096)]

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from isp.arrays import Floats
-from isp.cfa import CFA
+from isp.grid.cfa import CFA
 from isp_stages.demosaic import kriging
 from isp_stages.demosaic.unified.architecture import Architecture, cell
 from isp_stages.demosaic.unified.layers import COLOURS, DETAIL, INPUTS, Conv, layout, widened

@@ -1,7 +1,7 @@
 """What the network is fed and what is made of its answer, alike in training and in use."""
 
 from isp.arrays import Array
-from isp.region import Grid
+from isp.grid.region import Grid
 from isp_stages.demosaic.job import Job
 
 # sRGB values go below zero, where companded ones hardly lie, so the network can tell them apart.

@@ -2,8 +2,8 @@
 
 from isp import arrays
 from isp.arrays import Array
+from isp.grid.region import Grid, Region
 from isp.ops import Op
-from isp.region import Grid, Region
 from isp_stages.demosaic.job import Denoising, Job
 from isp_stages.demosaic.unified import runtime, weights
 from isp_stages.demosaic.unified.inputs import inputs, output

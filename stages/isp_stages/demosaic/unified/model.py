@@ -6,8 +6,8 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from isp.cfa import CFA
 from isp.errors import InputError, SettingsError
+from isp.grid.cfa import CFA
 from isp_stages.demosaic.unified.architecture import Architecture, cell, encoder_name
 from isp_stages.demosaic.unified.layers import Conv, unpacked
 from isp_stages.demosaic.unified.network import Compact

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from isp.cfa import CFA
+from isp.grid.cfa import CFA
 from isp_stages.demosaic.unified.architecture import Architecture
 from isp_stages.demosaic.unified.encoder import Encoder
 from isp_stages.demosaic.unified.layers import COLOURS, DETAIL, INPUTS, Conv, widened

@@ -8,7 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from isp.cfa import CFA
+from isp.grid.cfa import CFA
 from isp_stages.demosaic.unified.architecture import Architecture
 
 

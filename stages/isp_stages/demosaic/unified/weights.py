@@ -12,9 +12,9 @@ import numpy as np
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
-from isp.cfa import CFA
-from isp.documents import CFASpec, Settings, Version
+from isp.config.documents import CFASpec, Settings, Version
 from isp.errors import InputError, UnavailableError
+from isp.grid.cfa import CFA
 from isp_stages.demosaic.kriging import WEIGHTS
 from isp_stages.demosaic.unified.architecture import Architecture, encoder_name, standard
 

@@ -1,0 +1,98 @@
+"""The primitives that NumPy and torch spell differently, so that ops are written once.
+
+Pixels are float32, shaped (..., rows, columns, channels). torch is never imported here:
+whoever passes a tensor has imported it already.
+
+`spare` says that the caller is done with the first argument. An array's memory then takes the
+result, which halves the time of a pass. A tensor is kept, for its gradient.
+"""
+
+from isp.arrays.arithmetic import (
+    at_least,
+    exp,
+    log,
+    maximum,
+    minimum,
+    power,
+    product,
+    quantise,
+    scaled,
+    smoothstep,
+    sqrt,
+    weighted,
+)
+from isp.arrays.backend import (
+    Array,
+    Floats,
+    Indices,
+    as_float,
+    detached,
+    indices_like,
+    is_tensor,
+    like,
+    namespace,
+    to_numpy,
+    upload,
+)
+from isp.arrays.filters import blur, correlate, gaussian, greatest_around
+from isp.arrays.planes import (
+    EXTREMES,
+    across_channels,
+    channels,
+    hsv_from_rgb,
+    merge,
+    mix,
+    planar,
+    rgb_from_hsv,
+    spread,
+)
+from isp.arrays.sampling import from_cells, gather, interpolate, look_up, remap, turn, windows
+from isp.arrays.statistics import median, normal
+
+__all__ = [
+    "EXTREMES",
+    "Array",
+    "Floats",
+    "Indices",
+    "across_channels",
+    "as_float",
+    "at_least",
+    "blur",
+    "channels",
+    "correlate",
+    "detached",
+    "exp",
+    "from_cells",
+    "gather",
+    "gaussian",
+    "greatest_around",
+    "hsv_from_rgb",
+    "indices_like",
+    "interpolate",
+    "is_tensor",
+    "like",
+    "log",
+    "look_up",
+    "maximum",
+    "median",
+    "merge",
+    "minimum",
+    "mix",
+    "namespace",
+    "normal",
+    "planar",
+    "power",
+    "product",
+    "quantise",
+    "remap",
+    "rgb_from_hsv",
+    "scaled",
+    "smoothstep",
+    "spread",
+    "sqrt",
+    "to_numpy",
+    "turn",
+    "upload",
+    "weighted",
+    "windows",
+]

@@ -1,0 +1,33 @@
+"""Where NumPy and OpenCV write a result, and which arrays OpenCV takes."""
+
+import numpy as np
+
+from isp.arrays.backend import Array
+
+
+def reused_memory(values: Array, spare: bool) -> Array:
+    return values if spare and isinstance(values, np.ndarray) else None
+
+
+def result_buffer(picture: Array, spare: bool) -> Array:
+    return (
+        picture
+        if spare and picture.flags.c_contiguous
+        else empty_picture(picture, picture.shape[2])
+    )
+
+
+def empty_picture(picture: Array, channels: int) -> Array:
+    # To allocate a result itself, OpenCV would wait for the interpreter's lock a second time.
+    return np.empty((*picture.shape[:2], channels), picture.dtype)
+
+
+def is_picture(values: Array) -> bool:
+    """Whether OpenCV takes it as one."""
+    floats = isinstance(values, np.ndarray) and values.dtype == np.float32
+    return floats and values.ndim == 3 and values.shape[2] <= 3 and values.size > 0
+
+
+def with_channel_axis(picture: Array) -> Array:
+    # OpenCV drops a channel axis of length one.
+    return picture if picture.ndim == 3 else picture[..., None]

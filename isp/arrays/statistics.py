@@ -1,0 +1,24 @@
+"""Random values and medians."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from isp.arrays.backend import Array, namespace
+
+
+def normal(pixels: Array, seed: Sequence[int], shape: Sequence[int]) -> Array:
+    """Standard normal values, the same for the same seed, beside `pixels`."""
+    if isinstance(pixels, np.ndarray):
+        return np.random.default_rng(seed).standard_normal(shape, np.float32)
+    torch = namespace(pixels)
+    state = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+    generator = torch.Generator(pixels.device).manual_seed(state)
+    return torch.randn(*shape, generator=generator, device=pixels.device)
+
+
+def median(values: Array) -> Array:
+    """Along the last axis. Sorting is vectorised, and so several times as fast as `np.median`."""
+    ordered = np.sort(values) if isinstance(values, np.ndarray) else values.sort().values
+    count = values.shape[-1]
+    return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2

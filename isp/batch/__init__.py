@@ -1,0 +1,1 @@
+"""Work on many files: finding inputs, naming outputs, resuming and workers."""

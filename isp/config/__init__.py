@@ -1,0 +1,1 @@
+"""What users configure: YAML documents, value types, the camera file and plug-ins."""

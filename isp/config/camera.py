@@ -1,0 +1,243 @@
+"""The camera file: a dump's layout, overrides for a raw's tags, and calibration."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
+
+from isp.arrays import Floats, interpolate
+from isp.config.documents import AnyCase, CFASpec, Document, Settings, Version
+from isp.config.values import (
+    Black,
+    BlockGainValues,
+    ColourMatrix,
+    CurvePoints,
+    Gains,
+    GainTile,
+    Place,
+    SensorGain,
+    ShadingGrid,
+    Variance,
+    White,
+)
+from isp.errors import SettingsError
+from isp.grid.cfa import CFA
+from isp.grid.fields import Mesh
+from isp.grid.region import Shape
+from isp.model.metadata import Defects, Domain, Levels, Metadata, Noise
+from isp.model.profile import Calibration, Look, Profile
+
+
+class Layout(Settings):
+    """How a headerless dump stores its samples."""
+
+    width: PositiveInt
+    height: PositiveInt
+    bits: int = Field(ge=1, le=16)
+    packing: Annotated[Literal["u8", "u16le", "u16be", "mipi"] | None, AnyCase] = None
+    align: Annotated[Literal["lsb", "msb"], AnyCase] = "lsb"
+    stride: PositiveInt | None = None
+    offset: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _bits_fit(self) -> Self:
+        if self.packing == "mipi" and self.bits not in (8, 10, 12, 14):
+            raise ValueError("mipi packing holds 8, 10, 12 or 14 bits")
+        if self.packing == "u8" and self.bits > 8:
+            raise ValueError(f"u8 packing cannot hold {self.bits} bits")
+        return self
+
+
+class NoiseTerms(Settings):
+    """Variance is shot x signal + read, with white at 1. One value, or one for each colour."""
+
+    shot: Variance | tuple[Variance, Variance, Variance]
+    read: Variance | tuple[Variance, Variance, Variance]
+
+    @classmethod
+    def of(cls, noise: Noise) -> NoiseTerms:
+        shot, read = np.minimum(noise, 1e4).tolist()
+        return cls(shot=shot, read=read)
+
+    def model(self) -> Noise:
+        return Noise.of(self.shot, self.read)
+
+
+class NoiseAtGain(NoiseTerms):
+    gain: SensorGain
+    """The sensor's gain, where ISO 100 is 1."""
+
+
+class Illuminant(Settings):
+    temperature: float = Field(ge=1700, le=15000)
+    white_balance: Gains
+    ccm: ColourMatrix
+
+    def calibration(self) -> Calibration:
+        return Calibration.of_light(
+            self.temperature, np.array(self.white_balance), np.array(self.ccm)
+        )
+
+
+class Camera(Settings):
+    """Whatever is given here replaces what a file's tags say."""
+
+    version: Version = 1
+    layout: Layout | None = None
+    cfa: CFASpec | None = None
+    black_level: Black | None = None
+    white_level: White | None = None
+    white_balance: Gains | None = None
+    ccm: ColourMatrix | None = None
+    illuminants: list[Illuminant] = []
+    tone_curve: CurvePoints | None = None
+    noise: NoiseTerms | list[NoiseAtGain] | None = None
+    gain: SensorGain | None = None
+    exposures: GainTile | None = None
+    defects: list[Place] = []
+    missing: list[Place] = []
+    block_gains: BlockGainValues | None = None
+    shading: ShadingGrid | None = None
+    baseline_exposure: float | None = Field(default=None, ge=-20, le=20)
+    orientation: int | None = Field(default=None, ge=1, le=8)
+
+    @model_validator(mode="after")
+    def _one_source_of_colour(self) -> Self:
+        if self.ccm and self.illuminants:
+            raise ValueError("give ccm or illuminants, not both")
+        if len({light.temperature for light in self.illuminants}) < len(self.illuminants):
+            raise ValueError("two illuminants have the same temperature")
+        return self
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Camera:
+        document = Document.load(Path(path))
+        return document.validate(cls, document.content or {})
+
+    @classmethod
+    def of(cls, given: Camera | str | PathLike[str] | None) -> Camera:
+        """A camera as it is, one loaded from a path, or one that says nothing."""
+        return given if isinstance(given, Camera) else cls.load(given) if given else cls()
+
+    def over(self, other: Camera) -> Camera:
+        """This camera, with what it leaves open taken from the other."""
+        given = {key: value for key, value in self if value not in (None, [])}
+        if self.ccm or self.illuminants:  # rival sources of colour
+            given |= {"ccm": self.ccm, "illuminants": self.illuminants}
+        return other.model_copy(update=given)
+
+    def metadata(self, cfa: str | CFA | None = None, shape: Shape = (1, 1)) -> Metadata:
+        """A raw frame of this camera, as `Pipeline.reverse` wants it described."""
+        white = np.array([2.0**self.layout.bits - 1 if self.layout else 1])
+        blank = Metadata(Domain.CODES, shape, cfa=CFA.parse("bayer"), levels=Levels(white=white))
+        return self.override(with_cfa(with_cfa(blank, self.cfa), cfa))
+
+    def override(self, meta: Metadata) -> Metadata:
+        """`meta`, whose CFA is settled, with this file's other values in place of its own."""
+        meta = meta.but(levels=with_levels(meta, self.black_level, self.white_level))
+        if self.white_balance:
+            meta = meta.but(neutral=1 / np.array(self.white_balance))
+        if self.ccm:
+            meta = meta.but(profile=Profile.of_matrices(np.array(self.ccm)))
+        if self.illuminants:
+            meta = meta.but(
+                profile=Profile(tuple(light.calibration() for light in self.illuminants))
+            )
+        if self.tone_curve:
+            meta = meta.but(look=Look(tone_curve=np.array(self.tone_curve)))
+        if self.noise:
+            meta = self._with_noise(meta)
+        if self.exposures:
+            meta = meta.but(exposures=np.array(self.exposures))
+        if self.defects or self.missing:
+            meta = meta.but(defects=self._defects(meta))
+        if self.block_gains:
+            meta = meta.but(block_gains=np.array(self.block_gains))
+        if self.shading:
+            meta = with_shading(meta, self.shading)
+        if self.baseline_exposure is not None:
+            meta = meta.but(baseline_exposure=self.baseline_exposure)
+        return meta.but(orientation=self.orientation or meta.orientation)
+
+    def _with_noise(self, meta: Metadata) -> Metadata:
+        if not isinstance(self.noise, list):
+            return meta.but(noise=self.noise and self.noise.model())
+        known, gain = (
+            sorted(self.noise, key=lambda terms: terms.gain),
+            self.gain or meta.sensor_gain,
+        )
+        if gain is None and len(known) > 1:
+            return meta.noting("the frame's gain is unknown, so the calibrated noise is not used")
+        gain = gain or known[0].gain
+        # From a calibrated gain, shot noise grows with the gain and read noise with its square.
+        at_gain = [np.array(t.model()) * (gain / t.gain) ** np.array([[1], [2]]) for t in known]
+        logs = np.log([terms.gain for terms in known])
+        return meta.but(noise=Noise(*interpolate(np.log(gain), logs, at_gain)))
+
+    def _defects(self, meta: Metadata) -> Defects:
+        places = np.array(self.defects, np.intp).reshape(-1, 2)
+        tile = np.zeros((*(meta.cfa.period if meta.cfa else (1, 1)), 1), np.float32)
+        for row, column in self.missing:
+            if row >= tile.shape[0] or column >= tile.shape[1]:
+                raise SettingsError(f"missing: [{row}, {column}] lies outside the CFA's tile")
+            tile[row, column] = 1
+        return Defects(np.vstack([meta.defects.places, places]), tile if self.missing else None)
+
+
+def with_cfa(meta: Metadata, spec: str | CFA | None) -> Metadata:
+    """`meta` with the user's CFA. A bare name such as `quad` keeps the tag's colour order."""
+    if spec is None:
+        return meta
+    if meta.channels != 1:
+        raise SettingsError("a CFA was given, but the frame is already RGB")
+    cfa, tagged = CFA.parse(spec), meta.cfa
+    if tagged and isinstance(spec, str) and CFA.is_bare_name(spec):
+        if cfa.name == tagged.name:
+            cfa = tagged
+        elif cfa.block and tagged.order:
+            cfa = CFA.blocks(cfa.block, tagged.order)
+    return meta.retagged(cfa, "user")
+
+
+def with_levels(meta: Metadata, black: Black | None, white: float | None) -> Levels:
+    """The frame's levels with the given ones in their place."""
+    levels = meta.levels
+    if black is not None:
+        levels = replace(levels, black=_black_tile(black, meta), black_lines=None)
+    if white is not None:
+        levels = replace(levels, white=np.array([white]))
+    if (levels.span <= 0).any():
+        low, high = levels.black.max(), levels.white.min()
+        raise SettingsError(f"the black level {low:g} is not below the white level {high:g}")
+    return levels
+
+
+def with_shading(meta: Metadata, grid: ShadingGrid) -> Metadata:
+    """`meta` with a grid of RGB gains in place of the file's own shading corrections."""
+    mesh = Mesh.spanning(
+        np.array(grid)[None, None, ..., : 3 if meta.cfa else meta.channels], meta.shape
+    )
+    others = tuple(c for c in meta.corrections if not c.shades)
+    return meta.but(shading=(mesh.on_sites(meta.cfa) if meta.cfa else mesh,), corrections=others)
+
+
+def _black_tile(black: Black, meta: Metadata) -> Floats:
+    values = np.array(black, float)
+    if values.ndim == 1 and values.size == 3:
+        return meta.per_colour(values).tile
+    if values.ndim == 1 and values.size not in (1, 4):
+        raise SettingsError(
+            "a black level is one value, R, G and B, four blocks, or rows of a tile"
+        )
+    tile = values.reshape(2, 2) if values.shape == (4,) else np.atleast_2d(values)
+    if meta.cfa and tile.shape == (2, 2):
+        tile = CFA.parse("bayer").carry(tile, meta.cfa)
+    return tile[..., None]

@@ -1,0 +1,57 @@
+"""The kinds of value that camera files and stages share, each with its checks."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, Field
+
+from isp.model.frame import MAX_PIXELS
+
+LARGEST_GAIN_TILE = 256
+
+
+def _rectangular(rows: Any) -> Any:
+    try:
+        if np.array(rows, float).size:
+            return rows
+    except ValueError:
+        pass
+    raise ValueError("the rows must be equally long, and not empty")
+
+
+def _invertible(rows: Any) -> Any:
+    if np.linalg.cond(rows) > 1e6:
+        raise ValueError("the matrix is singular")
+    return rows
+
+
+def _rising(points: Any) -> Any:
+    if len(points) < 2 or (np.diff(points, axis=0) <= [1e-9, -1e-9]).any():
+        raise ValueError("give two points or more, each further on than the last and no lower")
+    return points
+
+
+def _small(rows: Any) -> Any:
+    if max(np.shape(rows)) > LARGEST_GAIN_TILE:
+        raise ValueError(f"a tile has at most {LARGEST_GAIN_TILE} rows and columns")
+    return rows
+
+
+# Bounds far beyond any camera, within which float32 cannot overflow.
+type Factor = Annotated[float, Field(ge=1e-4, le=1e4)]
+type Signed = Annotated[float, Field(ge=-1e4, le=1e4)]
+type Variance = Annotated[float, Field(ge=0, le=1e4)]
+type Code = Annotated[float, Field(ge=-(2**32), le=2**32)]
+type White = Annotated[float, Field(ge=1e-9, le=2**32)]
+type SensorGain = Annotated[float, Field(ge=1e-4, le=1e6)]
+type Position = Annotated[int, Field(ge=0, le=MAX_PIXELS)]
+
+type Gains = tuple[Factor, Factor, Factor]
+type Row = tuple[Signed, Signed, Signed]
+type ColourMatrix = Annotated[tuple[Row, Row, Row], AfterValidator(_invertible)]
+type GainTile = Annotated[list[list[Factor]], AfterValidator(_rectangular), AfterValidator(_small)]
+type BlockGainValues = GainTile | Annotated[list[list[GainTile]], AfterValidator(_rectangular)]
+type ShadingGrid = Annotated[list[list[Gains]], AfterValidator(_rectangular)]
+type Black = Code | list[Code] | Annotated[list[list[Code]], AfterValidator(_rectangular)]
+type Place = tuple[Position, Position]
+type CurvePoints = Annotated[list[tuple[Signed, Signed]], AfterValidator(_rising)]

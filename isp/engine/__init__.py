@@ -1,0 +1,1 @@
+"""Resolves stages into a plan of ops, and runs it tile by tile."""

@@ -1,0 +1,1 @@
+"""Places on the pixel grid: regions, CFAs, fields of values, and borders."""

@@ -1,0 +1,1 @@
+"""The data model: a frame, its metadata and colour profile, and CFA detection."""

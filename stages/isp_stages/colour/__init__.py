@@ -1,0 +1,1 @@
+"""Stages that take camera RGB to the colours of the picture."""

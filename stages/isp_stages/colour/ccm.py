@@ -1,0 +1,55 @@
+from typing import Annotated, Literal, Self
+
+import numpy as np
+
+from isp import arrays, colour
+from isp.arrays import Floats
+from isp.config.documents import AnyCase
+from isp.config.values import ColourMatrix
+from isp.engine.plan import Plan
+from isp.engine.stage import Stage
+from isp.model.metadata import Domain, Metadata
+from isp.ops import Matrix, Op
+from isp.ops.profile import HueMap
+
+
+class Ccm(Stage):
+    """Takes white-balanced camera RGB to linear working RGB."""
+
+    name = "ccm"
+    takes = (Domain.CAMERA_RGB,)
+    gives = Domain.WORKING_RGB
+
+    matrix: ColourMatrix | None = None
+    """To linear sRGB. Default: the camera's, for the light of the white balance."""
+    hue_map: bool | None = None
+    """Whether the profile's HueSatMap follows. Default: only with the profile's own matrix."""
+    space: Annotated[Literal["srgb", "display-p3"], AnyCase] = "srgb"
+    """The primaries of the result."""
+
+    def resolve(self, plan: Plan) -> Self:
+        meta = plan.meta
+        if self.matrix is not None:
+            return self
+        matrix: Floats = np.eye(3)
+        if meta.profile:
+            matrix = meta.profile.matrix(np.ones(3) if meta.neutral is None else meta.neutral)
+        elif plan.source.cfa or plan.source.channels > 1:
+            plan.notice("no colour matrix is known: colours stay the sensor's own, which are pale")
+        return self.but(matrix=matrix.tolist(), hue_map=self.hue_map is not False)
+
+    def ops(self, meta: Metadata) -> list[Op]:
+        matrix, profile = self.matrix, meta.profile
+        if arrays.is_tensor(matrix):  # being fitted
+            return [Matrix(matrix), Matrix(colour.conversion("srgb", self.space))]
+        neutral = np.ones(3) if meta.neutral is None else meta.neutral
+        if self.hue_map and profile and (table := profile.hue_map(neutral)) is not None:
+            return [
+                Matrix(colour.conversion("srgb", "prophoto") @ np.array(matrix)),
+                HueMap(table, profile.hue_map_encoded),
+                Matrix(colour.conversion("prophoto", self.space)),
+            ]
+        return [Matrix(colour.conversion("srgb", self.space) @ np.array(matrix))]
+
+    def after(self, meta: Metadata) -> Metadata:
+        return meta.but(space=self.space)

@@ -1,0 +1,1 @@
+"""Stages that denoise and sharpen RGB."""

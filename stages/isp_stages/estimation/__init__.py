@@ -1,0 +1,1 @@
+"""What stages measure a frame with: statistics, noise and clip levels."""

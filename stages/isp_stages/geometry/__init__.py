@@ -1,0 +1,1 @@
+"""Stages that move or resample pixels."""

@@ -1,0 +1,1 @@
+"""Stages that take or give a mosaic, other than demosaicking."""

@@ -1,0 +1,32 @@
+from isp.config.camera import with_levels
+from isp.config.values import Black, White
+from isp.engine.stage import Stage
+from isp.grid.fields import Periodic
+from isp.model.metadata import Domain, Levels, Metadata
+from isp.ops import Gain, Offset, Op
+
+
+class BlackLevel(Stage):
+    """Makes sensor codes linear, with black at 0 and white at 1. Noise may go negative."""
+
+    name = "black_level"
+    takes = (Domain.CODES,)
+    gives = Domain.MOSAIC
+
+    black: Black | None = None
+    """In codes: one value, R, G and B, four blocks, or rows of a tile. Default: the file's."""
+    white: White | None = None
+    """In codes. Default: the file's."""
+
+    def ops(self, meta: Metadata) -> list[Op]:
+        levels = with_levels(meta, self.black, self.white)
+        return [
+            *levels.before,
+            Offset(Periodic(levels.black.astype("float32")), subtract=True),
+            *([Offset(levels.black_lines, subtract=True)] if levels.black_lines else []),
+            Gain(Periodic.of_colours(1 / levels.span, None)),
+            *levels.after,
+        ]
+
+    def after(self, meta: Metadata) -> Metadata:
+        return meta.but(levels=Levels())

@@ -1,0 +1,121 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from isp import arrays, sparse
+from isp.arrays import Array, Indices
+from isp.config.values import Place
+from isp.engine.stage import Stage
+from isp.grid.cfa import CFA
+from isp.grid.fields import Field, Periodic
+from isp.grid.region import Grid, ring
+from isp.model.metadata import Domain, Metadata
+from isp.ops import Neighbourhood, Op
+
+# A stuck sample differs from all eight like it by this factor and by this much of white.
+FACTOR, LEAST = 1.5, 0.03
+# And it stands out this much more than anything around it, which no star or fine line does.
+ISOLATION = 12
+
+
+class Defects(Stage):
+    """Mends stuck samples that it finds, and marks listed ones for `demosaic` to fill in."""
+
+    name = "defects"
+    takes = (Domain.MOSAIC,)
+    reverses = "lossily"
+
+    find: bool = True
+    """Whether to look for hot and dead samples in the frame."""
+    places: list[Place] = []
+    """Rows and columns, beside those that the file and the camera file list."""
+
+    def ops(self, meta: Metadata) -> list[Op]:
+        return [MendStuck(meta.cfa)] if self.find and meta.cfa else []
+
+    def after(self, meta: Metadata) -> Metadata:
+        places = np.vstack([meta.defects.places, np.array(self.places, np.intp).reshape(-1, 2)])
+        tile = meta.defects.tile
+        if meta.cfa is None or (not len(places) and tile is None):
+            return meta
+        others = [field for field in (meta.missing, tile is not None and Periodic(tile)) if field]
+        return meta.but(missing=Listed(places, others), defects=type(meta.defects)())
+
+
+@dataclass(eq=False)
+class Listed:
+    """1 at the listed places, and wherever one of the other fields is."""
+
+    places: Indices
+    others: list[Field]
+
+    def at(self, grid: Grid, beside: Array = None) -> Array:
+        low, high = [line.min() for line in grid], [line.max() for line in grid]
+        near = self.places[((self.places >= low) & (self.places <= high)).all(1)] - low
+        zero = arrays.like(0, beside)
+        xp = arrays.namespace(zero)
+        mask = xp.tile(zero, (high[0] - low[0] + 1, high[1] - low[1] + 1, 1))
+        mask[near[:, 0], near[:, 1]] = 1
+        mask = arrays.gather(mask, grid.rows - low[0], grid.columns - low[1])
+        for other in self.others:
+            mask = xp.maximum(mask, other.at(grid, beside))
+        return mask
+
+
+class MendStuck(Neighbourhood):
+    def __init__(self, cfa: CFA) -> None:
+        self.cfa, self.margin = cfa, max(cfa.period) + 2
+        self._alike, self._near = ring(1) * cfa.period, ring(2)
+
+    def filter(self, pixels: Array, grid: Grid) -> Array:
+        xp, (*batch, y, x) = arrays.namespace(pixels), self._suspects(pixels[..., 0])
+        if not len(y):
+            return pixels
+
+        def around(offsets: Indices) -> Array:
+            *first, row, column = (i.reshape(-1, *[1] * (offsets.ndim - 1)) for i in (*batch, y, x))
+            moves = arrays.indices_like(offsets, pixels)
+            return pixels[(*first, row + moves[..., 0], column + moves[..., 1], 0)]
+
+        alike, own = around(self._alike), pixels[(*batch, y, x, 0)]
+        expected = arrays.median(alike)
+        # Each neighbour against the mean of its own kind, without the suspect.
+        others = self._near[:, None] + self._alike
+        counted = arrays.like(others.any(2), pixels)
+        usual = (around(others) * counted).sum(2) / counted.sum(1)
+        unrest = xp.amax(abs(around(self._near) - usual), 1)
+        stuck = abs(own - expected) > ISOLATION * unrest
+        mended = pixels + 0
+        mended[(*batch, y, x, 0)] = xp.where(stuck, expected, own)
+        return mended
+
+    def _suspects(self, values: Array) -> tuple[Array, ...]:
+        """Where a sample is far above or below all eight of its kind around it, which agree."""
+        xp, margin, (height, width) = arrays.namespace(values), self.margin, values.shape[-2:]
+        # As one long row the samples are fast, and their neighbours wrong only in the margin.
+        row, moves = values.reshape(-1), self._alike @ [width, 1]
+        far, across = int(moves[-1]), int(moves[4])
+        low, high = (_of_ring(pick, row, far - across, across) for pick in (xp.minimum, xp.maximum))
+        places = far + sparse.places(
+            _apart(*(v[None, :, None] for v in (row[far:-far], low, high)))
+        )
+        own, alike = row[places], row.take(places + arrays.indices_like(moves[:, None], row))
+        mean = alike.mean(0)
+        kept = (own - mean) ** 2 > ISOLATION**2 * ((alike - mean) ** 2).mean(0)
+        *batch, y, x = xp.unravel_index(places[kept], values.shape)
+        inside = (y >= margin) & (y < height - margin) & (x >= margin) & (x < width - margin)
+        return tuple(axis[inside] for axis in (*batch, y, x))
+
+
+def _of_ring(pick: Callable[..., Array], row: Array, down: int, across: int) -> Array:
+    """The least or greatest of the eight samples that lie these steps around each."""
+    sides = pick(row[: -2 * across], row[2 * across :])
+    lines = pick(sides, row[across:-across])
+    return pick(pick(lines[: -2 * down], lines[2 * down :]), sides[down:-down])
+
+
+def _apart(values: Array, low: Array, high: Array) -> Array:
+    hot = values > arrays.scaled(high, FACTOR, LEAST, spare=True)
+    hot |= values < arrays.scaled(low, 1 / FACTOR, -LEAST / FACTOR, spare=True)
+    return hot

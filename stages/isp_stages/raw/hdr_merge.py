@@ -1,0 +1,125 @@
+from math import lcm
+
+import numpy as np
+
+from isp import arrays
+from isp.arrays import Array, Floats
+from isp.config.values import GainTile
+from isp.engine.stage import Stage
+from isp.errors import SettingsError
+from isp.grid.cfa import CFA
+from isp.grid.fields import Periodic
+from isp.grid.region import Grid, Region
+from isp.model.metadata import Domain, Metadata, Noise
+from isp.ops import Gain, Neighbourhood, Op
+from isp_stages.compander import Compander
+from isp_stages.demosaic import kriging
+from isp_stages.demosaic.lmmse import CellFilter
+
+# Shares of the white level between which a sample comes to count as clipped.
+ONSET, CLIPPED = 0.8, 0.93
+# In companded values, what interpolation gets wrong in a still scene.
+STILL = 0.008
+MOST_EXPOSURES = 16
+
+
+class HdrMerge(Stage):
+    """Merges photosites of different exposures at full resolution.
+
+    Where a longer exposure clips, or the scene moved, the shorter ones stand in. The shortest one's
+    white becomes 1, and BaselineExposure restores the brightness of the longest.
+    """
+
+    name = "hdr_merge"
+    takes = (Domain.MOSAIC,)
+    reverses = "lossily"
+
+    exposures: GainTile | None = None
+    """Rows of a tile of relative exposures, as [[4, 1], [1, 4]]. Default: the camera file's."""
+
+    def ops(self, meta: Metadata) -> list[Op]:
+        ratios = self._ratios(meta)
+        if ratios is None or meta.cfa is None:
+            return []
+        if len(np.unique(ratios)) > MOST_EXPOSURES:
+            raise SettingsError(
+                f"exposures: more than the limit of {MOST_EXPOSURES} different ones"
+            )
+        longer = [StandIn(meta, meta.cfa, ratios, float(ratio)) for ratio in np.unique(ratios)[1:]]
+        return [Gain(Periodic(ratios[..., None]), divide=True), *longer]
+
+    def after(self, meta: Metadata) -> Metadata:
+        if (ratios := self._ratios(meta)) is None:
+            return meta
+        noise = meta.noise and Noise(
+            meta.noise.shot * (1 / ratios).mean(), meta.noise.read * (ratios**-2).mean()
+        )
+        stops = meta.baseline_exposure + float(np.log2(ratios.max()))
+        return meta.but(exposures=None, noise=noise, baseline_exposure=stops)
+
+    def _ratios(self, meta: Metadata) -> Floats | None:
+        tile = np.array(self.exposures) if self.exposures else meta.exposures
+        return None if tile is None or meta.cfa is None else (tile / tile.min()).astype(np.float32)
+
+
+class StandIn(Neighbourhood):
+    """For the sites of one exposure, an estimate from all shorter ones where their own fails."""
+
+    def __init__(self, meta: Metadata, cfa: CFA, ratios: Floats, ratio: float) -> None:
+        self.meta, self.ratio = meta, ratio
+        self.own = Periodic((ratios == ratio)[..., None].astype(np.float32))
+        self.balance = meta.per_colour(
+            np.ones(3) if meta.neutral is None else meta.neutral.max() / meta.neutral
+        )
+        self.estimate = _estimator(cfa, ratios, ratio)
+        self.step, self.compander = self.estimate.step, Compander()
+        # Beyond the frame's edge each site must keep its exposure as well as its colour.
+        cell = Region.whole(self.step).grid
+        self.sites = cell.repeat(cfa.tile) + 3 * cell.repeat(
+            np.searchsorted(np.unique(ratios), ratios)
+        )
+        self.window = np.convolve(
+            [0.5, 0.5], np.ones(max(cfa.period) // 2 * 2) / (max(cfa.period) // 2 * 2)
+        )
+        self.reach = len(self.window) // 2
+        # The estimate covers whole cells, of which the comparison needs some around the output.
+        self.margin = self.estimate.margin + -(-3 * self.reach // self.step[0]) * self.step[0]
+
+    def filter(self, pixels: Array, grid: Grid) -> Array:
+        rim = self.estimate.margin
+        balance = self.balance.at(grid, pixels)
+        encoded = self.compander.encode(pixels * balance)
+        estimate, grid = (
+            self.estimate.filter(encoded, grid),
+            Grid(*(line[rim:-rim] for line in grid)),
+        )
+        pixels, encoded = (values[..., rim:-rim, rim:-rim, :] for values in (pixels, encoded))
+        own = self.own.at(grid, pixels)
+        clipped = arrays.smoothstep(pixels * self.ratio, ONSET, CLIPPED)
+        # Interpolation errs both ways within a period. Motion errs one way.
+        apart = abs(arrays.blur((encoded - estimate) * own * (1 - clipped), self.window)) / float(
+            self.own.tile.mean()
+        )
+        usual = STILL + self.compander.deviation(estimate, grid, self.meta) * (2 / self.reach)
+        moved = arrays.smoothstep(apart / usual, 1, 2)
+        moved = arrays.greatest_around(moved, 2 * self.reach)
+        share = own * arrays.namespace(pixels).maximum(clipped, moved)
+        restored = self.compander.decode(estimate) / self.balance.at(grid, pixels)
+        return pixels + share * (restored - pixels)
+
+
+def _estimator(cfa: CFA, ratios: Floats, ratio: float) -> CellFilter:
+    cell, margin = lcm(*cfa.period, *ratios.shape), max(cfa.block or 3, 2) + 2
+    unfit = "exposures: the tile must fit the CFA's, and give each colour the shortest exposure"
+    if cell > 24:
+        raise SettingsError(unfit)
+    window = Region.whole((cell, cell)).grown(margin)
+    sites = kriging.samples(cfa, *[range(-margin, cell + margin)] * 2)
+    shorter = window.grid.repeat(ratios).ravel() < ratio
+    if len(set(sites[shorter, 2])) < 3:
+        raise SettingsError(unfit)
+    filters = np.zeros((cell * cell, len(sites)), np.float32)
+    filters[:, shorter] = kriging.solve(
+        sites[shorter], kriging.samples(cfa, range(cell), range(cell))
+    )
+    return CellFilter(cfa, cell, filters.T)

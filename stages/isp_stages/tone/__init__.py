@@ -1,0 +1,1 @@
+"""Stages that set brightness and contrast."""

@@ -1,0 +1,88 @@
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+from pydantic import Field, PrivateAttr
+
+from isp import arrays, colour
+from isp.arrays import Array
+from isp.engine.plan import Plan
+from isp.engine.stage import Stage
+from isp.grid.fields import Mesh
+from isp.grid.region import Grid
+from isp.model.metadata import Domain, Metadata
+from isp.ops import Op, PointOp, Proxy
+
+# Differences well above this many natural-log units are edges, which get no halo.
+EDGE = 0.6
+
+
+class LocalTone(Stage):
+    """Brings dark and bright parts of the scene closer, and keeps the contrast within each.
+
+    It is a guided filter (He et al. 2010) on log luminance, fitted on the frame's proxy.
+    """
+
+    name = "local_tone"
+    takes = (Domain.WORKING_RGB,)
+    reverses = "lossily"
+
+    strength: float = Field(default=0.15, ge=0, le=1)
+    """The share of the large-scale contrast to remove."""
+    radius: float = Field(default=0.04, gt=0, le=0.5)
+    """Of what counts as local, as a share of the longer side."""
+
+    _op: Compress | None = PrivateAttr(None)
+
+    def resolve(self, plan: Plan) -> Self:
+        stage, proxy = self.but(), plan.proxy()
+        if (
+            proxy is not None
+            and self.strength
+            and not plan.meta.toned
+            and plan.meta.look.tone_curve is None
+        ):
+            stage._op = self._fit(proxy)
+        return stage
+
+    def ops(self, meta: Metadata) -> list[Op]:
+        return [self._op] if self._op else []
+
+    def _fit(self, proxy: Proxy) -> Compress:
+        level = _level(proxy.pixels)[..., 0]
+        steps = [max(int(np.ptp(line)), 1) / max(len(line) - 1, 1) for line in proxy.grid]
+        reach = self.radius * max(np.ptp(line) + 1 for line in proxy.grid)
+
+        def smooth(values: Array) -> Array:
+            return cv2.GaussianBlur(
+                values, (0, 0), reach / steps[1] / 2, sigmaY=reach / steps[0] / 2
+            )
+
+        mean = smooth(level)
+        variance = (smooth(level * level) - mean * mean).clip(0)
+        slope = variance / (variance + EDGE**2)
+        # The frame's typical level stays where it is, so that this stage is no exposure control.
+        base = smooth(slope), smooth(mean * (1 - slope)) - arrays.median(level.ravel())
+        origin = float(proxy.grid.rows[0]), float(proxy.grid.columns[0])
+        meshes = (
+            Mesh(-self.strength * b[None, None, ..., None], origin, (steps[0], steps[1]))
+            for b in base
+        )
+        return Compress(*meshes)
+
+
+@dataclass(eq=False)
+class Compress(PointOp):
+    slope: Mesh
+    offset: Mesh
+
+    def map(self, pixels: Array, grid: Grid) -> Array:
+        exponent = arrays.product(_level(pixels), self.slope.at(grid, pixels), spare=True)
+        exponent += self.offset.at(grid, pixels)
+        return arrays.product(arrays.spread(arrays.exp(exponent, spare=True)), pixels, spare=True)
+
+
+def _level(rgb: Array) -> Array:
+    luma = arrays.at_least(arrays.mix(rgb, colour.LUMA), 0, spare=True)
+    return arrays.log(arrays.scaled(luma, 1, 0.004, spare=True), spare=True)

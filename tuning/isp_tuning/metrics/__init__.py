@@ -1,0 +1,5 @@
+"""Measures of picture quality, with and without the true picture."""
+
+from isp_tuning.metrics.scores import against_truth, inside, large_enough, psnr, ssim, without_truth
+
+__all__ = ["against_truth", "inside", "large_enough", "psnr", "ssim", "without_truth"]

@@ -1,0 +1,1 @@
+"""Ordinary pictures, as the commands find and read them."""
