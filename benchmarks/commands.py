@@ -90,5 +90,5 @@ def _prepared(frames: Frames, megapixels: float) -> Path:
     )
     for name, scene in {"dark": 0 * board, "flat": 0 * board + 0.7, "chart": board}.items():
         raw = sensor(isp.Frame.from_rgb(scene, isp.Domain.WORKING_RGB)).raw
-        isp.write(isp.Frame(raw.pixels, raw.meta.but(shading=())), folder / f"{name}.dng")
+        isp.write(isp.Frame(raw.pixels, raw.meta.replace(shading=())), folder / f"{name}.dng")
     return folder

@@ -23,7 +23,7 @@ type Method = Callable[[Floats, str], Floats]
 type Point = tuple[str, str, float, float]
 OURS = ("bilinear", "lmmse", "directional", "remosaic", "base, int8", "base", "large")
 # It holds 64 channels at full resolution, so it gets the frame in bands.
-DEMOSAICNET_ROWS, DEMOSAICNET_RIM = 256, 32
+DEMOSAICNET_ROWS, DEMOSAICNET_MARGIN = 256, 32
 
 
 def table(frames: Frames) -> Iterator[list[str]]:
@@ -77,13 +77,15 @@ def _demosaicnet(network: Callable[..., object], mosaic: Floats, cfa: str) -> Fl
     import torch
 
     # One more column makes it GRBG. The network returns 31 pixels less on each side.
-    rim, (height, width) = DEMOSAICNET_RIM, mosaic.shape
-    padded = np.pad(mosaic, [(rim, rim + height % 2), (rim + 1, rim + 1 + width % 2)], "reflect")
+    margin, (height, width) = DEMOSAICNET_MARGIN, mosaic.shape
+    padded = np.pad(
+        mosaic, [(margin, margin + height % 2), (margin + 1, margin + 1 + width % 2)], "reflect"
+    )
     masks = Region.whole(padded.shape).grid.repeat(CFA.parse("GRBG").masks)
     planes = torch.tensor(padded[..., None] * masks).movedim(2, 0)[None]
     with torch.no_grad():
         tops = range(0, height, DEMOSAICNET_ROWS)
-        bands = [network(planes[:, :, top : top + DEMOSAICNET_ROWS + 2 * rim]) for top in tops]
+        bands = [network(planes[:, :, top : top + DEMOSAICNET_ROWS + 2 * margin]) for top in tops]
     rgb = torch.cat([band[0, :, 1:-1, 2:] for band in bands], 1)
     return rgb.movedim(0, 2).numpy()[:height, :width]
 

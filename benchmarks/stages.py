@@ -62,7 +62,7 @@ def of_processes(frames: Frames) -> Iterator[list[str]]:
 def _time(frames: Frames, name: str, cfa: str, megapixels: float) -> float:
     (*way, stage), frame = _ending_in(name, cfa).stages, isp.read(frames.raw(cfa, megapixels))
     warp = BUILDERS["WarpRectilinear"](WARP, Canvas(Region.whole(frame.meta.shape), 3))
-    meta = frame.meta.but(look=LOOK, corrections=(Correction(lambda _: warp, b""),))
+    meta = frame.meta.replace(look=LOOK, corrections=(Correction(lambda _: warp, b""),))
     frame = isp.Frame(frame.pixels, meta)
     for step in way:
         frame = step(frame)

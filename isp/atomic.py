@@ -56,7 +56,7 @@ def abandon() -> None:
     _remove(list(_unfinished))
 
 
-def sweep(targets: Iterable[Path]) -> None:
+def remove_partials(targets: Iterable[Path]) -> None:
     """Removes what a killed process left of its attempts at these files."""
     wanted = {(target.parent, _prefix(target)) for target in map(real, targets)}
     for folder in {folder for folder, _ in wanted}:

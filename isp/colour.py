@@ -72,9 +72,9 @@ def encode(linear: Array, transfer: Transfer = "srgb") -> Array:
     xp = namespace(linear)
     if transfer != "srgb":
         return xp.sign(linear) * power(at_least(abs(linear), 1e-20), 1 / transfer)
-    curved = power(at_least(linear, 0.0031308), 1 / 2.4, spare=True)
-    curved = scaled(curved, 1.055 / 12.92, -0.055 / 12.92, spare=True)
-    return scaled(minimum(curved, linear, spare=True), 12.92, 0, spare=True)
+    curved = power(at_least(linear, 0.0031308), 1 / 2.4, in_place=True)
+    curved = scaled(curved, 1.055 / 12.92, -0.055 / 12.92, in_place=True)
+    return scaled(minimum(curved, linear, in_place=True), 12.92, 0, in_place=True)
 
 
 def decode(encoded: Array, transfer: Transfer = "srgb") -> Array:

@@ -3,7 +3,7 @@
 Pixels are float32, shaped (..., rows, columns, channels). torch is never imported here:
 whoever passes a tensor has imported it already.
 
-`spare` says that the caller is done with the first argument. An array's memory then takes the
+`in_place` says that the caller is done with the first argument. An array's memory then takes the
 result, which halves the time of a pass. A tensor is kept, for its gradient.
 """
 
@@ -46,7 +46,15 @@ from isp.arrays.planes import (
     rgb_from_hsv,
     spread,
 )
-from isp.arrays.sampling import from_cells, gather, interpolate, look_up, remap, turn, windows
+from isp.arrays.sampling import (
+    from_cells,
+    gather,
+    interpolate,
+    look_up,
+    remap,
+    transpose_flip,
+    windows,
+)
 from isp.arrays.statistics import median, normal
 
 __all__ = [
@@ -91,7 +99,7 @@ __all__ = [
     "spread",
     "sqrt",
     "to_numpy",
-    "turn",
+    "transpose_flip",
     "upload",
     "weighted",
     "windows",

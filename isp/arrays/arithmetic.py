@@ -9,56 +9,58 @@ from isp.arrays.backend import Array, is_tensor, namespace
 from isp.arrays.buffers import is_picture, result_buffer, reused_memory
 
 
-def at_least(values: Array, low: float, *, spare: bool = False) -> Array:
+def at_least(values: Array, low: float, *, in_place: bool = False) -> Array:
     # NumPy clips both ways four times as fast as one way.
-    return namespace(values).clip(values, low, np.inf, out=reused_memory(values, spare))
+    return namespace(values).clip(values, low, np.inf, out=reused_memory(values, in_place))
 
 
-def minimum(a: Array, b: Array, *, spare: bool = False) -> Array:
-    return namespace(a).minimum(a, b, out=reused_memory(a, spare))
+def minimum(a: Array, b: Array, *, in_place: bool = False) -> Array:
+    return namespace(a).minimum(a, b, out=reused_memory(a, in_place))
 
 
-def maximum(a: Array, b: Array, *, spare: bool = False) -> Array:
-    return namespace(a).maximum(a, b, out=reused_memory(a, spare))
+def maximum(a: Array, b: Array, *, in_place: bool = False) -> Array:
+    return namespace(a).maximum(a, b, out=reused_memory(a, in_place))
 
 
-def product(a: Array, b: Array, *, spare: bool = False) -> Array:
-    return namespace(a).multiply(a, b, out=reused_memory(a, spare))
+def product(a: Array, b: Array, *, in_place: bool = False) -> Array:
+    return namespace(a).multiply(a, b, out=reused_memory(a, in_place))
 
 
 def weighted(
-    a: Array, share_a: float, b: Array, share_b: float, offset: float = 0, *, spare: bool = False
+    a: Array, share_a: float, b: Array, share_b: float, offset: float = 0, *, in_place: bool = False
 ) -> Array:
     """`a` x `share_a` + `b` x `share_b` + `offset`, of equal shapes, in one pass over memory."""
     if is_picture(a) and not is_tensor(share_a):
-        return cv2.addWeighted(a, share_a, b, share_b, offset, result_buffer(a, spare))
+        return cv2.addWeighted(a, share_a, b, share_b, offset, result_buffer(a, in_place))
     return a * share_a + b * share_b + offset
 
 
-def scaled(values: Array, factor: float, offset: float, *, spare: bool = False) -> Array:
+def scaled(values: Array, factor: float, offset: float, *, in_place: bool = False) -> Array:
     """`values` x `factor` + `offset`, in one pass over memory."""
     if is_picture(values):
-        return weighted(values, factor, values, 0, offset, spare=spare)
+        return weighted(values, factor, values, 0, offset, in_place=in_place)
     return values * factor + offset
 
 
-def sqrt(values: Array, *, spare: bool = False) -> Array:
-    return _each(cv2.sqrt, values, spare)
+def sqrt(values: Array, *, in_place: bool = False) -> Array:
+    return _each(cv2.sqrt, values, in_place)
 
 
-def log(values: Array, *, spare: bool = False) -> Array:
+def log(values: Array, *, in_place: bool = False) -> Array:
     """Of positive values."""
-    return _each(cv2.log, values, spare)
+    return _each(cv2.log, values, in_place)
 
 
-def exp(values: Array, *, spare: bool = False) -> Array:
-    return _each(cv2.exp, values, spare)
+def exp(values: Array, *, in_place: bool = False) -> Array:
+    return _each(cv2.exp, values, in_place)
 
 
-def power(values: Array, exponent: float, *, spare: bool = False) -> Array:
+def power(values: Array, exponent: float, *, in_place: bool = False) -> Array:
     """Of positive values."""
     if is_picture(values):
-        return exp(scaled(log(values, spare=spare), exponent, 0, spare=True), spare=True)
+        return exp(
+            scaled(log(values, in_place=in_place), exponent, 0, in_place=True), in_place=True
+        )
     return values**exponent
 
 
@@ -66,7 +68,7 @@ def smoothstep(values: Array, low: float = 0, high: float = 1) -> Array:
     """0 up to `low`, 1 from `high`, and an S between."""
     t = (values - low) * (1 / (high - low))
     t = namespace(t).clip(t, 0, 1, out=reused_memory(t, True))
-    return product(product(3 - 2 * t, t, spare=True), t, spare=True)
+    return product(product(3 - 2 * t, t, in_place=True), t, in_place=True)
 
 
 def quantise(pixels: Array, scale: float, bits: int, zero: float = 0) -> Array:
@@ -80,8 +82,8 @@ def quantise(pixels: Array, scale: float, bits: int, zero: float = 0) -> Array:
     return codes.to(getattr(namespace(pixels), f"uint{bits}"))
 
 
-def _each(function: Callable[..., Array], values: Array, spare: bool) -> Array:
+def _each(function: Callable[..., Array], values: Array, in_place: bool) -> Array:
     """OpenCV's function is two to four times as fast as NumPy's of the same name."""
     if is_picture(values):
-        return function(values, result_buffer(values, spare))
+        return function(values, result_buffer(values, in_place))
     return getattr(namespace(values), function.__name__)(values)

@@ -5,14 +5,14 @@ import numpy as np
 from isp.arrays.backend import Array
 
 
-def reused_memory(values: Array, spare: bool) -> Array:
-    return values if spare and isinstance(values, np.ndarray) else None
+def reused_memory(values: Array, in_place: bool) -> Array:
+    return values if in_place and isinstance(values, np.ndarray) else None
 
 
-def result_buffer(picture: Array, spare: bool) -> Array:
+def result_buffer(picture: Array, in_place: bool) -> Array:
     return (
         picture
-        if spare and picture.flags.c_contiguous
+        if in_place and picture.flags.c_contiguous
         else empty_picture(picture, picture.shape[2])
     )
 

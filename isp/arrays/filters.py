@@ -11,7 +11,7 @@ from isp.arrays.buffers import with_channel_axis
 
 
 def correlate(pixels: Array, kernel: ArrayLike) -> Array:
-    """Each channel filtered by an odd 2-D kernel. The rim that it overhangs is meaningless."""
+    """Each channel filtered by an odd 2-D kernel. The margin that it overhangs is meaningless."""
     taps = np.atleast_2d(np.asarray(kernel, np.float32))
     if isinstance(pixels, np.ndarray):
         return with_channel_axis(cv2.filter2D(pixels, -1, taps, borderType=cv2.BORDER_CONSTANT))

@@ -25,7 +25,7 @@ def gather(pixels: Array, rows: Indices, columns: Indices) -> Array:
     return pixels[..., rows.copy(), :, :][..., columns.copy(), :]
 
 
-def turn(pixels: Array, transpose: bool, flip_rows: bool, flip_columns: bool) -> Array:
+def transpose_flip(pixels: Array, transpose: bool, flip_rows: bool, flip_columns: bool) -> Array:
     """Transposed and then flipped, as asked."""
     if isinstance(pixels, np.ndarray):
         pixels = cv2.transpose(pixels) if transpose else pixels

@@ -35,7 +35,7 @@ def numbered(outputs: Mapping[Path, Path]) -> set[Path]:
     return {source for source, stem in stems.items() if counts[stem] > 1}
 
 
-def spare(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
+def protect_inputs(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:
     """Refuses to write over an input, however its path is spelt."""
     sources = {_identity(source) for source in inputs if source and source.exists()}
     for path in outputs:

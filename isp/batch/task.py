@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import isp
 from isp.batch import stamps
-from isp.batch.destinations import spare
+from isp.batch.destinations import protect_inputs
 from isp.batch.item import Item
 from isp.config.camera import Camera
 from isp.engine.devices import torch_device
@@ -76,7 +76,7 @@ class Task:
         if self.dump or self.sweeps:  # most runs never need it
             from isp.engine import inspection
         if self.dump:
-            spare([item.source], inspection.dump_paths(plan, self.dump))
+            protect_inputs([item.source], inspection.dump_paths(plan, self.dump))
             inspection.dump_steps(plan, self.dump)
         if self.roi:
             plan.keep(self.roi)

@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from isp.atomic import sweep
+from isp.atomic import remove_partials
 from isp.batch import cluster, local
 from isp.batch.destinations import numbered
 from isp.batch.item import Failure, Item
@@ -35,7 +35,7 @@ class Batch:
                 self.failed.append(item.source)
             else:
                 yield item, outcome
-        sweep(path for item in items for path in item.outputs)
+        remove_partials(path for item in items for path in item.outputs)
 
     @staticmethod
     def unfinished(items: Sequence[Item], *settings: Path | None) -> list[Item]:

@@ -39,11 +39,11 @@ def _facts(frame: isp.Frame) -> dict[str, Any]:
     import numpy as np
     from PIL.ExifTags import Base
 
-    meta = STAGES.load("cfa_detect")().settle(frame)
+    meta = STAGES.load("cfa_detect")().correct_metadata(frame)
     found = isp.detect_cfa(np.asarray(frame)) if meta.cfa else None
     neutral = np.ones(3) if meta.neutral is None else meta.neutral
     pending = {
-        "linearisation": meta.levels.before or meta.levels.after,
+        "linearisation": meta.levels.linearisation_ops or meta.levels.normalised_ops,
         "bad pixels": len(meta.defects.places) or meta.defects.tile is not None,
         "lens shading": meta.shading,
         "lens profile": meta.corrections,

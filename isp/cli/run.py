@@ -8,7 +8,7 @@ import typer
 
 import isp
 from isp.atomic import real
-from isp.batch.destinations import destinations, spare
+from isp.batch.destinations import destinations, protect_inputs
 from isp.batch.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
 from isp.cli.console import note
 from isp.cli.options import (
@@ -102,7 +102,9 @@ def run(
     files = _files(inputs, output, f"_{label}.{default.lstrip('.')}", resume)
     if len(files) > 1 and (dump or save_pipeline):
         raise SettingsError("--dump and --save-pipeline take one input at a time")
-    spare([*files, Path(pipeline), camera], [*files.values(), *filter(None, [save_pipeline])])
+    protect_inputs(
+        [*files, Path(pipeline), camera], [*files.values(), *filter(None, [save_pipeline])]
+    )
     task = Task(
         chain,
         isp.Camera.of(camera),

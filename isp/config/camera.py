@@ -142,45 +142,47 @@ class Camera(Settings):
 
     def override(self, meta: Metadata) -> Metadata:
         """`meta`, whose CFA is settled, with this file's other values in place of its own."""
-        meta = meta.but(levels=with_levels(meta, self.black_level, self.white_level))
+        meta = meta.replace(levels=with_levels(meta, self.black_level, self.white_level))
         if self.white_balance:
-            meta = meta.but(neutral=1 / np.array(self.white_balance))
+            meta = meta.replace(neutral=1 / np.array(self.white_balance))
         if self.ccm:
-            meta = meta.but(profile=Profile.of_matrices(np.array(self.ccm)))
+            meta = meta.replace(profile=Profile.of_matrices(np.array(self.ccm)))
         if self.illuminants:
-            meta = meta.but(
+            meta = meta.replace(
                 profile=Profile(tuple(light.calibration() for light in self.illuminants))
             )
         if self.tone_curve:
-            meta = meta.but(look=Look(tone_curve=np.array(self.tone_curve)))
+            meta = meta.replace(look=Look(tone_curve=np.array(self.tone_curve)))
         if self.noise:
             meta = self._with_noise(meta)
         if self.exposures:
-            meta = meta.but(exposures=np.array(self.exposures))
+            meta = meta.replace(exposures=np.array(self.exposures))
         if self.defects or self.missing:
-            meta = meta.but(defects=self._defects(meta))
+            meta = meta.replace(defects=self._defects(meta))
         if self.block_gains:
-            meta = meta.but(block_gains=np.array(self.block_gains))
+            meta = meta.replace(block_gains=np.array(self.block_gains))
         if self.shading:
             meta = with_shading(meta, self.shading)
         if self.baseline_exposure is not None:
-            meta = meta.but(baseline_exposure=self.baseline_exposure)
-        return meta.but(orientation=self.orientation or meta.orientation)
+            meta = meta.replace(baseline_exposure=self.baseline_exposure)
+        return meta.replace(orientation=self.orientation or meta.orientation)
 
     def _with_noise(self, meta: Metadata) -> Metadata:
         if not isinstance(self.noise, list):
-            return meta.but(noise=self.noise and self.noise.model())
+            return meta.replace(noise=self.noise and self.noise.model())
         known, gain = (
             sorted(self.noise, key=lambda terms: terms.gain),
             self.gain or meta.sensor_gain,
         )
         if gain is None and len(known) > 1:
-            return meta.noting("the frame's gain is unknown, so the calibrated noise is not used")
+            return meta.with_notices(
+                "the frame's gain is unknown, so the calibrated noise is not used"
+            )
         gain = gain or known[0].gain
         # From a calibrated gain, shot noise grows with the gain and read noise with its square.
         at_gain = [np.array(t.model()) * (gain / t.gain) ** np.array([[1], [2]]) for t in known]
         logs = np.log([terms.gain for terms in known])
-        return meta.but(noise=Noise(*interpolate(np.log(gain), logs, at_gain)))
+        return meta.replace(noise=Noise(*interpolate(np.log(gain), logs, at_gain)))
 
     def _defects(self, meta: Metadata) -> Defects:
         places = np.array(self.defects, np.intp).reshape(-1, 2)
@@ -225,8 +227,10 @@ def with_shading(meta: Metadata, grid: ShadingGrid) -> Metadata:
     mesh = Mesh.spanning(
         np.array(grid)[None, None, ..., : 3 if meta.cfa else meta.channels], meta.shape
     )
-    others = tuple(c for c in meta.corrections if not c.shades)
-    return meta.but(shading=(mesh.on_sites(meta.cfa) if meta.cfa else mesh,), corrections=others)
+    others = tuple(c for c in meta.corrections if not c.is_shading)
+    return meta.replace(
+        shading=(mesh.on_sites(meta.cfa) if meta.cfa else mesh,), corrections=others
+    )
 
 
 def _black_tile(black: Black, meta: Metadata) -> Floats:
@@ -239,5 +243,5 @@ def _black_tile(black: Black, meta: Metadata) -> Floats:
         )
     tile = values.reshape(2, 2) if values.shape == (4,) else np.atleast_2d(values)
     if meta.cfa and tile.shape == (2, 2):
-        tile = CFA.parse("bayer").carry(tile, meta.cfa)
+        tile = CFA.parse("bayer").remap_blocks(tile, meta.cfa)
     return tile[..., None]

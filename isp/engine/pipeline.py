@@ -86,7 +86,7 @@ class Pipeline:
                 raise SettingsError(f"{key}: name a stage and its parameter, as in {example}")
             self._index(name)
             changes[name][parameter] = value
-        return Pipeline([stage.but(**changes[stage.name]) for stage in self.stages], self.name)
+        return Pipeline([stage.replace(**changes[stage.name]) for stage in self.stages], self.name)
 
     def __getitem__(self, name: str) -> Stage:
         return self.stages[self._index(name)]

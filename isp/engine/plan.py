@@ -56,7 +56,7 @@ class Plan:
         if meta.cfa:
             tile = meta.levels.black
             levels = replace(meta.levels, black=np.roll(tile, (-kept.top, -kept.left), (0, 1)))
-            self.meta = self.meta.but(cfa=meta.cfa.shifted(kept.top, kept.left), levels=levels)
+            self.meta = self.meta.replace(cfa=meta.cfa.shifted(kept.top, kept.left), levels=levels)
 
     def notice(self, text: str) -> None:
         """Tells the user of something assumed, skipped or replaced."""
@@ -105,7 +105,7 @@ class Plan:
     def develop(self, tile: int | None = None) -> Frame:
         """The planned frame in float32, with the record of how it was made."""
         pixels = arrays.as_float(self.render(tile=tile))
-        return Frame(pixels, self.meta.but(notices=()), self.record)
+        return Frame(pixels, self.meta.replace(notices=()), self.record)
 
     def bands(self, *finish: Op) -> Iterator[np.ndarray]:
         """What `render` gives, from the top down, so that it is never held whole."""

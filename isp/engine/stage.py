@@ -46,16 +46,16 @@ class Stage(Settings):
         if plan.meta.domain is Domain.CODES and Domain.CODES not in self.takes:
             if not plan.meta.levels.identity:
                 raise SettingsError(f"{self.name} cannot take sensor codes: put black_level first")
-            plan.meta = plan.meta.but(domain=Domain.MOSAIC)
+            plan.meta = plan.meta.replace(domain=Domain.MOSAIC)
         if plan.meta.domain not in self.takes:
             raise SettingsError(f"{self.name} cannot take {plan.meta.domain.value}")
         stage = self.resolve(plan)
         ops = [] if plan.pixels is None else stage.ops(plan.meta)
-        meta = stage.after(plan.meta).but(domain=stage.gives or plan.meta.domain)
+        meta = stage.after(plan.meta).replace(domain=stage.gives or plan.meta.domain)
         plan.add(Step(stage, ops, meta, perf_counter() - start))
         return stage
 
-    def settle(self, frame: Frame) -> Metadata:
+    def correct_metadata(self, frame: Frame) -> Metadata:
         """The metadata as corrected from the untouched samples, before any stage is resolved."""
         return frame.meta
 
@@ -83,7 +83,7 @@ class Stage(Settings):
         """For a process that runs in another folder: with any path among its parameters whole."""
         return self
 
-    def but(self, **values: Any) -> Self:
+    def replace(self, **values: Any) -> Self:
         """A copy with other parameters. A tensor is taken unchecked, to be fitted."""
         values = {key: getattr(self, key) for key in self.model_fields_set} | values
         tensors = {k: values.pop(k) for k in type(self).model_fields if is_tensor(values.get(k))}
@@ -97,7 +97,7 @@ def plan_stages(
     # Once woken, BLAS's threads would spin for 0.1 s beside those of the first tiles.
     with own_threads():
         for stage in stages:
-            frame = Frame(frame.pixels, stage.settle(frame))
+            frame = Frame(frame.pixels, stage.correct_metadata(frame))
         plan = Plan(frame.pixels, frame.meta, torch_device(device), threads)
         for stage in stages:
             stage.add_to(plan)

@@ -152,7 +152,7 @@ class CFA:
         cells = mosaic[: rows * height, : columns * width].reshape(rows, height, columns, width)
         return np.tensordot(cells, weights, ((1, 3), (0, 1)))
 
-    def carry(self, tile: Any, to: CFA) -> Any:
+    def remap_blocks(self, tile: Any, to: CFA) -> Any:
         """A tile of values that belong to this CFA's colour blocks, laid on the blocks of `to`."""
         height, width = tile.shape[:2]
         if not self.block or not to.block or self.block == to.block:

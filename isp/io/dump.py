@@ -110,15 +110,15 @@ def _unpack_mipi(rows: np.ndarray, bits: int) -> np.ndarray:
 
 def _aligned(words: np.ndarray, layout: Layout) -> np.ndarray:
     """The samples in their words. Bits in the wrong place show a wrong layout."""
-    spare, top = 8 * words.itemsize - layout.bits, int(words.max())
+    padding_bits, top = 8 * words.itemsize - layout.bits, int(words.max())
     if layout.align == "lsb" and top >> layout.bits:
         raise InputError(
             f"it holds values up to {top}, more than {layout.bits} bits can: "
             "check bits, align and the byte order of packing"
         )
-    if layout.align == "msb" and not top >> layout.bits and (words & (1 << spare) - 1).any():
+    if layout.align == "msb" and not top >> layout.bits and (words & (1 << padding_bits) - 1).any():
         raise InputError(
             "its samples lie in the low bits: check align and the byte order of packing"
         )
     native = words.astype(words.dtype.newbyteorder("="), copy=False)
-    return native >> spare if layout.align == "msb" else native
+    return native >> padding_bits if layout.align == "msb" else native

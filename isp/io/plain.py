@@ -28,8 +28,10 @@ def read(path: Path, start: bytes, camera: Camera) -> Frame | None:
     if camera.white_level:
         white = camera.white_level
     elif camera.layout:
-        spare = 8 * codes.itemsize - camera.layout.bits if camera.layout.align == "msb" else 0
-        white = (2**camera.layout.bits - 1) * 2**spare
+        padding_bits = (
+            8 * codes.itemsize - camera.layout.bits if camera.layout.align == "msb" else 0
+        )
+        white = (2**camera.layout.bits - 1) * 2**padding_bits
     elif codes.dtype.kind == "f" and codes.max() < 16:
         white = 1
     else:

@@ -50,7 +50,7 @@ def write(
     if linear and (transfer := plan.meta.transfer):
         plan = copy(plan)
         plan.ops = [*plan.ops, Curve.transfer(transfer).inverse()]
-        plan.meta = plan.meta.but(transfer=None)
+        plan.meta = plan.meta.replace(transfer=None)
     with atomically(path) as partial_path:
         if suffix == ".npy":
             pixels = arrays.as_float(plan.render())

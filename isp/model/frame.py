@@ -46,7 +46,7 @@ class Frame:
             raise InputError(f"a mosaic has two axes, but this has the shape {tuple(pixels.shape)}")
         check_size(pixels.shape, pattern)
         shape = (pixels.shape[0], pixels.shape[1])
-        return cls(pixels[..., None], Metadata(Domain.CODES, shape, cfa=pattern).but(**meta))
+        return cls(pixels[..., None], Metadata(Domain.CODES, shape, cfa=pattern).replace(**meta))
 
     @classmethod
     def from_rgb(cls, rgb: Array, domain: Domain = Domain.DISPLAY_RGB) -> Frame:
@@ -57,7 +57,7 @@ class Frame:
         if pixels.ndim < 3 or pixels.shape[-1] != 3:
             raise InputError(f"a picture is rows x columns x 3, but this is {tuple(pixels.shape)}")
         meta = Metadata(domain, (pixels.shape[-3], pixels.shape[-2]), channels=3)
-        return cls(pixels, meta.but(transfer="srgb") if domain is Domain.DISPLAY_RGB else meta)
+        return cls(pixels, meta.replace(transfer="srgb") if domain is Domain.DISPLAY_RGB else meta)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         pixels = self.pixels[..., 0] if self.pixels.shape[-1] == 1 else self.pixels

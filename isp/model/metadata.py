@@ -40,9 +40,9 @@ class Levels:
     """A tile, shaped (rows, columns, channels)."""
     white: Floats = field(default_factory=lambda: np.ones(1))
     black_lines: Lines | None = None
-    before: tuple[Op, ...] = ()
+    linearisation_ops: tuple[Op, ...] = ()
     """Ops that make the stored codes linear."""
-    after: tuple[Op, ...] = ()
+    normalised_ops: tuple[Op, ...] = ()
     """Ops that the file asks for on the scale of 0 to 1."""
 
     @property
@@ -54,7 +54,9 @@ class Levels:
 
     @property
     def identity(self) -> bool:
-        plain = not (self.before or self.after or self.black_lines or self.black.any())
+        plain = not (
+            self.linearisation_ops or self.normalised_ops or self.black_lines or self.black.any()
+        )
         return plain and bool((self.white == 1).all())
 
 
@@ -83,7 +85,7 @@ class Correction(NamedTuple):
     build: Callable[[Shape], Op]
     opcode: bytes
     """As stored, for writing it into another DNG."""
-    shades: bool = False
+    is_shading: bool = False
 
 
 class Defects(NamedTuple):
@@ -135,7 +137,7 @@ class Metadata:
     balance: Floats | None = None
     """The white-balance gains applied."""
     exposure: float = 1
-    shaded: tuple[Mesh, ...] = ()
+    applied_shading: tuple[Mesh, ...] = ()
     space: Space = "srgb"
     transfer: Transfer | None = None
     """The curve that encodes the values. None is linear light."""
@@ -143,11 +145,11 @@ class Metadata:
     reframed: bool = False
     """Whether pixels have moved, so that positions on the sensor no longer apply."""
 
-    def but(self, **changes: Any) -> Metadata:
+    def replace(self, **changes: Any) -> Metadata:
         return replace(self, **changes)
 
-    def noting(self, *notices: str) -> Metadata:
-        return self.but(notices=self.notices + notices)
+    def with_notices(self, *notices: str) -> Metadata:
+        return self.replace(notices=self.notices + notices)
 
     @property
     def sensor_gain(self) -> float | None:
@@ -163,7 +165,7 @@ class Metadata:
     @property
     def gain(self) -> Field:
         """The gain so far at each position. It is also where the white level now lies."""
-        return Product([self.per_colour(self.colour_gains), *self.shaded])
+        return Product([self.per_colour(self.colour_gains), *self.applied_shading])
 
     def per_colour(self, values: ArrayLike) -> Periodic:
         """A field that gives each sample the value for its colour."""
@@ -175,36 +177,38 @@ class Metadata:
         shot, read = (
             self.per_colour(term).at(grid, pixels) for term in np.multiply(noise, [gain, gain**2])
         )
-        if not self.shaded:
+        if not self.applied_shading:
             return shot * at_least(pixels, 0) + read
-        shading = Product(self.shaded).at(grid, pixels)
+        shading = Product(self.applied_shading).at(grid, pixels)
         return (shot * at_least(pixels, 0) + read * shading) * shading
 
     def as_rgb(self) -> Metadata:
         """Of the same frame with all three colours at each pixel."""
-        shading, shaded = (
+        shading, applied_shading = (
             tuple(mesh.per_colour(self.cfa) if self.cfa else mesh for mesh in meshes)
-            for meshes in (self.shading, self.shaded)
+            for meshes in (self.shading, self.applied_shading)
         )
-        sites_gone = self.but(cfa=None, missing=None, defects=Defects(), block_gains=None)
-        return sites_gone.but(channels=3, shading=shading, shaded=shaded)
+        sites_gone = self.replace(cfa=None, missing=None, defects=Defects(), block_gains=None)
+        return sites_gone.replace(channels=3, shading=shading, applied_shading=applied_shading)
 
     def retagged(self, cfa: CFA, source: CFASource) -> Metadata:
         """With another CFA. Black levels and gain maps given for each colour follow its blocks."""
         if self.cfa is None:
-            return self.but(cfa=cfa, cfa_source=source)
-        return self.but(
+            return self.replace(cfa=cfa, cfa_source=source)
+        return self.replace(
             cfa=cfa,
             cfa_source=source,
-            levels=replace(self.levels, black=self.cfa.carry(self.levels.black, cfa)),
-            shading=tuple(replace(m, nodes=self.cfa.carry(m.nodes, cfa)) for m in self.shading),
+            levels=replace(self.levels, black=self.cfa.remap_blocks(self.levels.black, cfa)),
+            shading=tuple(
+                replace(m, nodes=self.cfa.remap_blocks(m.nodes, cfa)) for m in self.shading
+            ),
         )
 
     def resized(self, shape: Shape) -> Metadata:
         """Of the same camera with another number of pixels, all of which show."""
         if shape == self.shape:
-            return self.but(crop=None, pixel_aspect=1, notices=())
-        return self.but(
+            return self.replace(crop=None, pixel_aspect=1, notices=())
+        return self.replace(
             shape=shape,
             shading=tuple(mesh.stretched(self.shape, shape) for mesh in self.shading),
             levels=replace(self.levels, black_lines=None),
@@ -213,7 +217,7 @@ class Metadata:
 
     def moved(self, shape: Shape) -> Metadata:
         """Of the frame after a crop, turn or change of size."""
-        return self.but(shape=shape, crop=None, shaded=(), reframed=True)
+        return self.replace(shape=shape, crop=None, applied_shading=(), reframed=True)
 
     def check_in_place(self, stage: str) -> None:
         """For a stage whose values belong to positions on the sensor."""

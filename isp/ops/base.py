@@ -73,7 +73,7 @@ class Neighbourhood(Op):
 
     @abstractmethod
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        """The output, with an equal rim of up to `margin` on each side, which is dropped."""
+        """The output, with up to `margin` pixels more on each side alike, which are dropped."""
 
     def source(self, region: Region) -> Region:
         return region.aligned(self.step, self.origin).grown(self.margin)

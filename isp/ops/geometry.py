@@ -51,7 +51,7 @@ class Window(Op):
 
 
 @dataclass(eq=False)
-class Turn(Op):
+class Reorient(Op):
     """Makes a frame of `size`, stored in an EXIF orientation, upright."""
 
     orientation: int
@@ -68,16 +68,16 @@ class Turn(Op):
         return Region(left, top, right, bottom) if transpose else Region(top, left, bottom, right)
 
     def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
-        return arrays.turn(pixels, *ORIENTATIONS[self.orientation])
+        return arrays.transpose_flip(pixels, *ORIENTATIONS[self.orientation])
 
     def preview(self, proxy: Proxy) -> Proxy:
         transpose, *flips = ORIENTATIONS[self.orientation]
         lines = zip(proxy.grid[:: -1 if transpose else 1], flips, self.shape(self.size))
         grid = Grid(*(size - 1 - line[::-1] if flip else line for line, flip, size in lines))
-        return Proxy(arrays.turn(proxy.pixels, transpose, *flips), grid)
+        return Proxy(arrays.transpose_flip(proxy.pixels, transpose, *flips), grid)
 
-    def inverse(self) -> Turn:
-        return Turn({6: 8, 8: 6}.get(self.orientation, self.orientation), self.shape(self.size))
+    def inverse(self) -> Reorient:
+        return Reorient({6: 8, 8: 6}.get(self.orientation, self.orientation), self.shape(self.size))
 
 
 class Scale(Op):
@@ -103,7 +103,7 @@ class Scale(Op):
     def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
         for wanted, given, ratio in zip(region.grid, self.source(region).grid, self.ratios):
             centres = (wanted + 0.5) * ratio - 0.5 - given[0]
-            pixels = arrays.turn(
+            pixels = arrays.transpose_flip(
                 _resampled_rows(pixels, centres, max(ratio, 1)), True, False, False
             )
         return pixels

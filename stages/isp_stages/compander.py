@@ -18,26 +18,30 @@ class Compander:
     offset: float = 0.004
 
     @classmethod
-    def suiting(cls, meta: Metadata) -> Compander:
+    def for_noise(cls, meta: Metadata) -> Compander:
         """Nearly straight across the read noise, which a bend would turn into a lifted black."""
         read = (meta.noise.read * meta.colour_gains**2).mean() if meta.noise else 0
         return cls(cls.offset + 2 * float(read) ** 0.5)
 
     def encode(self, linear: Array) -> Array:
-        root = sqrt(at_least(scaled(linear, 1, self.offset), self.offset, spare=True), spare=True)
+        root = sqrt(
+            at_least(scaled(linear, 1, self.offset), self.offset, in_place=True), in_place=True
+        )
         # The line is the root's tangent at zero.
-        return minimum(root, scaled(linear, 0.5 / self.black, self.black), spare=True)
+        return minimum(root, scaled(linear, 0.5 / self.black, self.black), in_place=True)
 
     def decode(self, encoded: Array) -> Array:
         above = scaled(encoded, 1, -self.black)
-        return product(scaled(at_least(above, 0), 1, 2 * self.black, spare=True), above, spare=True)
+        return product(
+            scaled(at_least(above, 0), 1, 2 * self.black, in_place=True), above, in_place=True
+        )
 
     def deviation(self, encoded: Array, grid: Grid, meta: Metadata) -> Array:
         """The standard deviation of the noise of encoded samples."""
         square = at_least(encoded, self.black) ** 2
         variance = meta.variance(square - self.offset, grid)
         variance /= square
-        return scaled(sqrt(variance, spare=True), 0.5, 0, spare=True)
+        return scaled(sqrt(variance, in_place=True), 0.5, 0, in_place=True)
 
     @property
     def black(self) -> float:

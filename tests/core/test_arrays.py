@@ -16,7 +16,7 @@ PRIMITIVES = {
     "power": lambda x: arrays.power(x, 1 / 2.4),
     "quantise": lambda x: arrays.quantise(x - 0.1, 255, 8),
     "gather": lambda x: arrays.gather(x, PLACES[:2], np.arange(22)[::-1]),
-    "turn": lambda x: arrays.turn(x, True, True, False),
+    "transpose_flip": lambda x: arrays.transpose_flip(x, True, True, False),
     "channels": lambda x: arrays.merge(arrays.channels(x)[::-1]),
     "planar": lambda x: arrays.merge(arrays.planar(x) * x[..., :1]),
     "smoothstep": lambda x: arrays.smoothstep(x, 0.2, 0.9),
@@ -31,7 +31,7 @@ PRIMITIVES = {
     "remap": lambda x: arrays.remap(x, x[..., 0] * 15, x[..., 1] * 20, cubic=True),
     "look_up": lambda x: arrays.look_up([0, 3, 4], 2 * x),
     "median": lambda x: arrays.median(x[..., 0]),
-    "sqrt": lambda x: arrays.sqrt(arrays.scaled(x, 2, 0.1), spare=True),
+    "sqrt": lambda x: arrays.sqrt(arrays.scaled(x, 2, 0.1), in_place=True),
     "border": lambda x: arrays.gather(x, PLACES[:2], np.r_[3, 1, :22, 20]),
     "side border": lambda x: arrays.gather(x, np.arange(18), np.r_[3, 1, :22]),
     "runs": lambda x: sparse.replaced(x, at := _bright_runs(x), -sparse.pick(x, at)),
@@ -63,11 +63,11 @@ def test_parity(name):
         arrays.exp,
     ],
 )
-def test_only_a_spare_array_is_overwritten(primitive):
+def test_an_array_is_overwritten_only_in_place(primitive):
     own = RGB.copy()
     expected = primitive(own)
     np.testing.assert_array_equal(own, RGB)
-    assert primitive(own, spare=True) is own
+    assert primitive(own, in_place=True) is own
     np.testing.assert_array_equal(own, expected)
 
 

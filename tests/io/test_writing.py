@@ -23,7 +23,7 @@ CAPTURE = {
 @pytest.fixture
 def raw(tmp_path, scene):
     """A Quad DNG, stored on its side, with EXIF and a position."""
-    like = rf.CAMERA.metadata("quad").but(exif=CAPTURE, orientation=6)
+    like = rf.CAMERA.metadata("quad").replace(exif=CAPTURE, orientation=6)
     stages = ["black_level", "white_balance", "demosaic", "ccm", "orient"]
     isp.write(isp.Pipeline(stages).reverse(scene, like), tmp_path / "in.dng", gps=True)
     return tmp_path / "in.dng"

@@ -57,7 +57,7 @@ def camera(tmp_path_factory):
     }
     path = tmp_path_factory.mktemp("contract") / "camera.dng"
     meta = isp.read(rf.write_dng(path, np.zeros(SHAPE, np.uint16), "bayer", tags)).meta
-    return meta.but(shading=(Mesh.spanning(rng.uniform(1, 1.2, (2, 2, 3, 4, 1)), SHAPE),))
+    return meta.replace(shading=(Mesh.spanning(rng.uniform(1, 1.2, (2, 2, 3, 4, 1)), SHAPE),))
 
 
 def frame_for(stage, cfa, camera):
@@ -65,7 +65,7 @@ def frame_for(stage, cfa, camera):
     signal = rf.sensor(rf.smooth_picture(SHAPE), cfa)
     signal += np.random.default_rng(1).normal(0, 0.004, SHAPE)
     signal[20, 30] = signal[45:60, 60:80] = 1
-    frame = isp.Frame(rf.codes(signal)[..., None], camera.but(cfa=cfa))
+    frame = isp.Frame(rf.codes(signal)[..., None], camera.replace(cfa=cfa))
     for step in WAY:
         if frame.meta.domain in stage.takes:
             break
@@ -131,7 +131,7 @@ def test_reverse_is_what_the_stage_claims(name, cfa, camera):
 def test_black_and_clipped_frames_stay_finite(name, level, camera):
     stage = build(name)
     frame = frame_for(stage, PHASES[3], camera)
-    flat = isp.Frame(np.full(frame.pixels.shape, level, np.float32), frame.meta.but(noise=None))
+    flat = isp.Frame(np.full(frame.pixels.shape, level, np.float32), frame.meta.replace(noise=None))
     assert np.isfinite(isp.Pipeline([stage]).run(flat).pixels).all()
 
 

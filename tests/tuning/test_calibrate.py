@@ -37,7 +37,8 @@ def test_a_sensor_is_recovered_from_three_captures(cli, tmp_path, cfa, angle):
     assert list(map(list, found.defects)) == HOT
 
     ones = isp.Frame(
-        np.ones((*SHAPE, 1), np.float32), found.metadata(shape=SHAPE).but(domain=isp.Domain.MOSAIC)
+        np.ones((*SHAPE, 1), np.float32),
+        found.metadata(shape=SHAPE).replace(domain=isp.Domain.MOSAIC),
     )
     shading_gains, block_gains = (
         np.asarray(isp.Stage.named(name)(ones)) for name in ("lens_shading", "block_gains")

@@ -157,7 +157,7 @@ def test_depth_grey_and_alpha(tmp_path, suffix, channels, kind):
 def test_orientation_and_icc_profile(tmp_path, scene, suffix, bits):
     stored = np.rot90(scene) @ colour.conversion("srgb", "display-p3").T
     frame = isp.Frame.from_rgb(stored, isp.Domain.WORKING_RGB)
-    frame = isp.Frame(frame.pixels, frame.meta.but(space="display-p3", orientation=6))
+    frame = isp.Frame(frame.pixels, frame.meta.replace(space="display-p3", orientation=6))
     isp.write(frame, path := tmp_path / f"p{suffix}", bits=bits)
     rf.assert_shows(read_picture(path), colour.encode(scene), 0.025 if bits == 8 else 0.002)
 

@@ -64,21 +64,21 @@ def read(tags: Tags, meta: Metadata, codes: np.ndarray, active: Region, stored: 
         for opcode in _parse(tags.data(f"OpcodeList{index + 1}")):
             if opcode.name.startswith("FixBadPixels") and meta.cfa:
                 places = np.vstack([meta.defects.places, _bad_pixels(opcode, codes, canvas)])
-                meta = meta.but(defects=meta.defects._replace(places=places))
+                meta = meta.replace(defects=meta.defects._replace(places=places))
             elif opcode.name == "TrimBounds":
                 bounds = Region(*struct.unpack(">4i", opcode.body)).moved(*canvas.frame[:2])
-                meta = meta.but(crop=bounds.overlap(meta.crop or whole.frame))
+                meta = meta.replace(crop=bounds.overlap(meta.crop or whole.frame))
                 if meta.crop and not min(meta.crop.shape):
                     raise InputError("its TrimBounds leave no picture")
             elif opcode.name not in opcode_ops.BUILDERS:
                 if not opcode.optional:
                     raise InputError(f"it needs the opcode {opcode.name}, which isp cannot apply")
-                meta = meta.noting(f"skipped the optional opcode {opcode.name}")
+                meta = meta.with_notices(f"skipped the optional opcode {opcode.name}")
             elif index == 2 or opcode.name.startswith("Warp"):  # a mosaic cannot be warped
                 build = partial(_build_for, opcode, canvases[2])
-                shades = isinstance(build(meta.shape), Gain)
-                meta = meta.but(
-                    corrections=(*meta.corrections, Correction(build, opcode.stored, shades))
+                is_shading = isinstance(build(meta.shape), Gain)
+                meta = meta.replace(
+                    corrections=(*meta.corrections, Correction(build, opcode.stored, is_shading))
                 )
             else:
                 ops[index].append(opcode_ops.BUILDERS[opcode.name](opcode.body, canvas))
@@ -87,8 +87,12 @@ def read(tags: Tags, meta: Metadata, codes: np.ndarray, active: Region, stored: 
     while ops[1] and isinstance(last := ops[1][-1], Gain) and isinstance(last.field, Mesh):
         meshes.append(last.field)
         ops[1].pop()
-    levels = replace(meta.levels, before=(*ops[0], *meta.levels.before), after=tuple(ops[1]))
-    return meta.but(levels=levels, shading=_merged(meshes))
+    levels = replace(
+        meta.levels,
+        linearisation_ops=(*ops[0], *meta.levels.linearisation_ops),
+        normalised_ops=tuple(ops[1]),
+    )
+    return meta.replace(levels=levels, shading=_merged(meshes))
 
 
 def write_shading(meta: Metadata) -> list[bytes]:

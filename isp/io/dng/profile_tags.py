@@ -30,8 +30,8 @@ def read(tags: Tags, meta: Metadata, order: list[int]) -> Metadata:
     )
     if abs(stops) > 20:
         raise InputError(f"its BaselineExposure of {stops:g} stops exceeds the limit of 20")
-    meta = meta.but(baseline_exposure=float(stops), look=_look(tags))
-    meta = meta.noting(
+    meta = meta.replace(baseline_exposure=float(stops), look=_look(tags))
+    meta = meta.with_notices(
         *(f"skipped {name}" for name in ("RGBTables", "ProfileDynamicRange") if name in tags)
     )
     if meta.cfa is None and meta.channels == 1:
@@ -50,7 +50,7 @@ def read(tags: Tags, meta: Metadata, order: list[int]) -> Metadata:
     if "AsShotNeutral" not in tags and "AsShotWhiteXY" in tags and profile:
         neutral = profile.neutral(colour.xyz_from_xy(tags.numbers("AsShotWhiteXY", count=2)))
     known = neutral is not None and neutral.min() > 1e-3 * neutral.max() > 0
-    return meta.but(profile=profile, neutral=neutral if known else None)
+    return meta.replace(profile=profile, neutral=neutral if known else None)
 
 
 def _is_set(tags: Tags, name: str) -> bool:

@@ -72,8 +72,8 @@ def _with_finite_samples(codes: np.ndarray, meta: Metadata) -> Frame:
     mended, notices = finite(codes)
     if notices and meta.cfa:
         places = np.vstack([meta.defects.places, np.argwhere(np.isnan(codes[..., 0]))])
-        meta = meta.but(defects=meta.defects._replace(places=places))
-    return Frame(mended, meta.noting(*notices))
+        meta = meta.replace(defects=meta.defects._replace(places=places))
+    return Frame(mended, meta.with_notices(*notices))
 
 
 def _cfa(tags: Tags) -> CFA:
@@ -113,7 +113,7 @@ def _levels(tags: Tags, shape: tuple[int, ...], default_white: int) -> Levels:
         black,
         white if len(white) == shape[2] else white[:1],
         Lines(rows, columns) if rows.any() or columns.any() else None,
-        before=(Table(table, len(table) - 1),) if len(table) > 1 else (),
+        linearisation_ops=(Table(table, len(table) - 1),) if len(table) > 1 else (),
     )
 
 

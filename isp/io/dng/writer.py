@@ -85,8 +85,8 @@ def _to_codes(plan: Plan) -> tuple[list[Op], Levels]:
     meta, levels = plan.meta, plan.meta.levels
     if not levels.identity:
         if (
-            levels.before
-            or levels.after
+            levels.linearisation_ops
+            or levels.normalised_ops
             or levels.black_lines
             or not 1 < levels.white.max() <= WHITE
         ):

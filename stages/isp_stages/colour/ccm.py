@@ -36,7 +36,7 @@ class Ccm(Stage):
             matrix = meta.profile.matrix(np.ones(3) if meta.neutral is None else meta.neutral)
         elif plan.source.cfa or plan.source.channels > 1:
             plan.notice("no colour matrix is known: colours stay the sensor's own, which are pale")
-        return self.but(matrix=matrix.tolist(), hue_map=self.hue_map is not False)
+        return self.replace(matrix=matrix.tolist(), hue_map=self.hue_map is not False)
 
     def ops(self, meta: Metadata) -> list[Op]:
         matrix, profile = self.matrix, meta.profile
@@ -52,4 +52,4 @@ class Ccm(Stage):
         return [Matrix(colour.conversion("srgb", self.space) @ np.array(matrix))]
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.but(space=self.space)
+        return meta.replace(space=self.space)

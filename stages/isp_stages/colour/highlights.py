@@ -31,13 +31,13 @@ class Highlights(Stage):
     """Where the sensor, or each colour, clips, with white at 1. Default: 1, or less if it shows."""
 
     def resolve(self, plan: Plan) -> Self:
-        return self if self.clip else self.but(clip=clip_levels(sensor_colours(plan)))
+        return self if self.clip else self.replace(clip=clip_levels(sensor_colours(plan)))
 
     def ops(self, meta: Metadata) -> list[Op]:
-        return [Rebuild(meta.colour_gains * (self.clip or 1), meta.shaded)]
+        return [HighlightReconstruction(meta.colour_gains * (self.clip or 1), meta.applied_shading)]
 
 
-class Rebuild(Neighbourhood):
+class HighlightReconstruction(Neighbourhood):
     margin = 6
 
     def __init__(self, limits: Floats, shading: Sequence[Field]) -> None:
@@ -48,7 +48,7 @@ class Rebuild(Neighbourhood):
         shading = self.shading and self.shading.at(grid, pixels)
         plain = pixels if shading is None else pixels / shading
         shares = (arrays.mix(plain, row[None]) for row in self._to_shares)
-        fullest = reduce(partial(arrays.maximum, spare=True), shares)
+        fullest = reduce(partial(arrays.maximum, in_place=True), shares)
         # From the onset to the clip in 256 levels: bytes are searched four times as fast.
         clipping = arrays.quantise(fullest, 255 / (CLIPPED - ONSET), 8, ONSET)
         if not clipping.max():
@@ -60,14 +60,14 @@ class Rebuild(Neighbourhood):
         runs = xp.concatenate([inner, sparse.places(around ^ at)])
         rgb, limit = sparse.pick(pixels, runs), self._limits_at(runs, pixels, shading)
         count = rgb.shape[1] // len(runs) * len(inner)
-        rgb = xp.concatenate([_rebuilt(rgb[:, :count], limit[:, :count]), rgb[:, count:]], 1)
+        rgb = xp.concatenate([_reconstructed(rgb[:, :count], limit[:, :count]), rgb[:, count:]], 1)
         nearness = arrays.smoothstep(arrays.as_float(sparse.pick(near, runs)[0]), 0, 255)
         return sparse.replaced(pixels, runs, _untinted(rgb, limit, nearness))
 
     def preview(self, proxy: Proxy) -> Proxy:
         pixels, runs = proxy.pixels, sparse.all_runs(proxy.pixels)
         limit = self._limits_at(runs, pixels, self.shading and self.shading.at(proxy.grid))
-        rgb = _rebuilt(sparse.pick(pixels, runs), limit)
+        rgb = _reconstructed(sparse.pick(pixels, runs), limit)
         return Proxy(sparse.replaced(pixels, runs, rgb), proxy.grid)
 
     def _limits_at(self, runs: Array, pixels: Array, shading: Array) -> Array:
@@ -78,7 +78,7 @@ class Rebuild(Neighbourhood):
         return limit * sparse.pick(shading, runs % len(sparse.all_runs(shading)))
 
 
-def _rebuilt(rgb: Array, limit: Array) -> Array:
+def _reconstructed(rgb: Array, limit: Array) -> Array:
     """Of colours shaped (3, pixels)."""
     first, clipped = _lowest(limit), arrays.smoothstep(rgb / limit, ONSET, CLIPPED)
     # A clipped channel was at least as bright as the other two suggest.

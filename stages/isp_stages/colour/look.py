@@ -29,7 +29,7 @@ class ProfileLook(Stage):
         return [into, *ops, into.inverse()] if ops else []
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.but(look=Look(), toned=meta.toned or meta.look.tone_curve is not None)
+        return meta.replace(look=Look(), toned=meta.toned or meta.look.tone_curve is not None)
 
 
 def _spline(x: np.ndarray, y: np.ndarray) -> np.ndarray:

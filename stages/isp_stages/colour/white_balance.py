@@ -34,7 +34,7 @@ class WhiteBalance(Stage):
             gains = automatic_gains(plan)
             if self.gains is None:
                 plan.notice("no white balance is known: using automatic white balance")
-        return self.but(gains=(gains / gains.min()).tolist())
+        return self.replace(gains=(gains / gains.min()).tolist())
 
     def ops(self, meta: Metadata) -> list[Op]:
         before = 1 if meta.balance is None else meta.balance
@@ -42,7 +42,7 @@ class WhiteBalance(Stage):
 
     def after(self, meta: Metadata) -> Metadata:
         gains = np.array(self.gains)
-        return meta.but(balance=gains, neutral=1 / gains)
+        return meta.replace(balance=gains, neutral=1 / gains)
 
 
 def automatic_gains(plan: Plan) -> Floats:

@@ -19,7 +19,7 @@ from isp.ops import Gain, Matrix, Op, PointOp, Proxy, Sample
 from isp_stages.compander import Compander
 from isp_stages.demosaic.fill import Fill
 from isp_stages.demosaic.job import Denoising, Job
-from isp_stages.detail.denoise import Shrink
+from isp_stages.detail.denoise import WienerShrinkage
 from isp_stages.estimation.noise import noise_of
 from isp_stages.estimation.statistics import averaged, sensor_colours
 
@@ -63,20 +63,20 @@ class Demosaic(Stage):
         if plan.pixels is None:
             return self
         if self.denoise and not self.noise:
-            stage = stage.but(noise=noise_of(plan))
+            stage = stage.replace(noise=noise_of(plan))
         if meta.cfa is None:
             return stage
         if self.precision == "auto":
             noise = stage.noise.model() if stage.noise else meta.noise
             hidden = noise and noise.shot.min() >= HIDING_SHOT and meta.transfer is None
-            stage = stage.but(precision="int8" if hidden else "float32")
+            stage = stage.replace(precision="int8" if hidden else "float32")
         if meta.balance is None and meta.transfer is None and not self.balance:
-            stage = stage.but(balance=_rough_balance(plan).tolist())
+            stage = stage.replace(balance=_rough_balance(plan).tolist())
         if self.method == "unified" and self.model is None:
             try:
                 METHODS.load("unified")(stage.job(meta))
             except UnavailableError as error:
-                stage = stage.but(method="remosaic" if meta.cfa.block else "lmmse")
+                stage = stage.replace(method="remosaic" if meta.cfa.block else "lmmse")
                 plan.notice(f"{error}: falling back to the classical {stage.method} method")
         return stage
 
@@ -84,7 +84,7 @@ class Demosaic(Stage):
         """What the method is asked to do with a mosaic that `meta` describes."""
         assert meta.cfa
         cfa, meta = meta.cfa, self._as_given(meta)
-        compander = None if meta.transfer else Compander.suiting(meta)
+        compander = None if meta.transfer else Compander.for_noise(meta)
         return Job(cfa, meta, compander, self.model, self.bayer, self.precision == "int8")
 
     def preparation(self, job: Job) -> list[Op]:
@@ -95,7 +95,7 @@ class Demosaic(Stage):
 
     def ops(self, meta: Metadata) -> list[Op]:
         rgb = self._as_given(meta).as_rgb()
-        classical_denoiser: list[Op] = [Shrink(rgb, meta.cfa)] if rgb.noise else []
+        classical_denoiser: list[Op] = [WienerShrinkage(rgb, meta.cfa)] if rgb.noise else []
         if meta.cfa is None:
             return [*([Matrix(np.ones((3, 1)))] if meta.channels == 1 else []), *classical_denoiser]
         job = self.job(meta)
@@ -109,12 +109,12 @@ class Demosaic(Stage):
 
     def after(self, meta: Metadata) -> Metadata:
         noise = self.noise.model() if self.noise else meta.noise
-        return meta.as_rgb().but(noise=noise and noise.scaled((1 - self.denoise) ** 2))
+        return meta.as_rgb().replace(noise=noise and noise.scaled((1 - self.denoise) ** 2))
 
     def portable(self) -> Self:
         from isp_stages.demosaic.unified import weights  # a classical run never needs it
 
-        return self.but(model=weights.portable(self.model)) if self.model else self
+        return self.replace(model=weights.portable(self.model)) if self.model else self
 
     def summary(self, source: Metadata) -> str:
         then = f", then {self.bayer}" if self.method == "remosaic" else ""
@@ -124,10 +124,10 @@ class Demosaic(Stage):
     def _as_given(self, meta: Metadata) -> Metadata:
         """The mosaic as the method gets it: balanced, and with the noise that it is to remove."""
         noise = self.noise.model().scaled(self.denoise**2) if self.noise else None
-        meta = meta.but(noise=None if noise is None or noise.negligible else noise)
+        meta = meta.replace(noise=None if noise is None or noise.negligible else noise)
         if not self.balance or meta.cfa is None:
             return meta
-        return meta.but(balance=meta.colour_gains / meta.exposure * self.balance)
+        return meta.replace(balance=meta.colour_gains / meta.exposure * self.balance)
 
 
 @dataclass(eq=False)

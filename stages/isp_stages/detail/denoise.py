@@ -35,23 +35,27 @@ class Denoise(Stage):
     """`shot` and `read`. Default: what is left of the frame's noise model, else an estimate."""
 
     def resolve(self, plan: Plan) -> Self:
-        return self if self.noise else self.but(noise=noise_of(plan))
+        return self if self.noise else self.replace(noise=noise_of(plan))
 
     def ops(self, meta: Metadata) -> list[Op]:
         noise = self.noise and self.noise.model().scaled(self.strength**2)
-        return [Shrink(meta.but(noise=noise))] if noise and not noise.negligible else []
+        return (
+            [WienerShrinkage(meta.replace(noise=noise))] if noise and not noise.negligible else []
+        )
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.but(noise=self.noise and self.noise.model().scaled((1 - self.strength) ** 2))
+        return meta.replace(
+            noise=self.noise and self.noise.model().scaled((1 - self.strength) ** 2)
+        )
 
 
-class Shrink(Neighbourhood):
+class WienerShrinkage(Neighbourhood):
     """Wiener shrinkage of each octave of luma and chroma, by its local energy against the noise."""
 
     margin = 2 ** len(OCTAVES) + 2 ** (len(OCTAVES) - 1)
 
     def __init__(self, meta: Metadata, mosaic: CFA | None = None) -> None:
-        self.meta, self.compander = meta, None if meta.transfer else Compander.suiting(meta)
+        self.meta, self.compander = meta, None if meta.transfer else Compander.for_noise(meta)
         self.shares = OCTAVES[:, None] * (DEMOSAICKED if mosaic else np.ones(3) * 1.5)
 
     def filter(self, pixels: Array, grid: Grid) -> Array:

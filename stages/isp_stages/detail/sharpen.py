@@ -35,7 +35,7 @@ class UnsharpMask(Neighbourhood):
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
         luma = arrays.mix(pixels, colour.LUMA * self.stage.amount)
-        detail = arrays.weighted(arrays.blur(luma, self.taps), -1, luma, 1, spare=True)
+        detail = arrays.weighted(arrays.blur(luma, self.taps), -1, luma, 1, in_place=True)
         floor = self.stage.threshold * self.stage.amount
         change = arrays.spread((detail - detail.clip(-floor, floor)).clip(-LIMIT, LIMIT))
-        return arrays.weighted(change, 1, pixels, 1, spare=True)
+        return arrays.weighted(change, 1, pixels, 1, in_place=True)

@@ -22,14 +22,14 @@ class Crop(Stage):
 
     def resolve(self, plan: Plan) -> Self:
         # In reverse, the raw gets the size of the picture.
-        return self.but(box=None) if plan.pixels is None else self
+        return self.replace(box=None) if plan.pixels is None else self
 
     def ops(self, meta: Metadata) -> list[Op]:
         kept = self._kept(meta)
         return [Window(kept)] if kept.shape != meta.shape else []
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.moved(self._kept(meta).shape) if self.ops(meta) else meta.but(crop=None)
+        return meta.moved(self._kept(meta).shape) if self.ops(meta) else meta.replace(crop=None)
 
     def _kept(self, meta: Metadata) -> Region:
         whole = meta.crop or Region.whole(meta.shape)

@@ -25,4 +25,4 @@ class LensProfile(Stage):
         return [op.inverse() for op in self.ops(meta) if isinstance(op, Gain)]
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.but(corrections=())
+        return meta.replace(corrections=())

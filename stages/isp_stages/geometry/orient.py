@@ -3,7 +3,7 @@ from pydantic import Field
 from isp.engine.stage import RGB, Stage
 from isp.model.metadata import Metadata
 from isp.ops import Op
-from isp.ops.geometry import Turn
+from isp.ops.geometry import Reorient
 
 
 class Orient(Stage):
@@ -16,18 +16,18 @@ class Orient(Stage):
     """How the picture is stored, as in EXIF. Default: the file's."""
 
     def ops(self, meta: Metadata) -> list[Op]:
-        turn = self._turn(meta)
-        return [turn] if turn.orientation != 1 else []
+        op = self._op(meta)
+        return [op] if op.orientation != 1 else []
 
     def after(self, meta: Metadata) -> Metadata:
-        turn = self._turn(meta)
-        if turn.orientation == 1:
-            return meta.but(orientation=1)
-        return meta.moved(turn.shape(meta.shape)).but(
+        op = self._op(meta)
+        if op.orientation == 1:
+            return meta.replace(orientation=1)
+        return meta.moved(op.shape(meta.shape)).replace(
             orientation=1,
-            crop=meta.crop and turn.inverse().source(meta.crop),
-            pixel_aspect=meta.pixel_aspect ** (-1 if turn.orientation > 4 else 1),
+            crop=meta.crop and op.inverse().source(meta.crop),
+            pixel_aspect=meta.pixel_aspect ** (-1 if op.orientation > 4 else 1),
         )
 
-    def _turn(self, meta: Metadata) -> Turn:
-        return Turn(self.orientation or meta.orientation, meta.shape)
+    def _op(self, meta: Metadata) -> Reorient:
+        return Reorient(self.orientation or meta.orientation, meta.shape)

@@ -25,7 +25,7 @@ class Resize(Stage):
 
     def resolve(self, plan: Plan) -> Self:
         # In reverse, the raw gets the size of the picture.
-        return self.but(scale=None, width=None, height=None) if plan.pixels is None else self
+        return self.replace(scale=None, width=None, height=None) if plan.pixels is None else self
 
     def ops(self, meta: Metadata) -> list[Op]:
         shape = self._shape(meta)
@@ -36,7 +36,7 @@ class Resize(Stage):
         if shape == meta.shape:
             return meta
         crop = meta.crop and meta.crop.stretched(meta.shape, shape)
-        return meta.moved(shape).but(crop=crop, pixel_aspect=1)
+        return meta.moved(shape).replace(crop=crop, pixel_aspect=1)
 
     def _shape(self, meta: Metadata) -> Shape:
         aspect = meta.pixel_aspect

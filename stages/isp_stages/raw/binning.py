@@ -44,13 +44,13 @@ class Bin(Stage):
                 mesh, nodes=sites.mean((1, 3)), origin=(y, x), spacing=spacing, area=area
             )
 
-        return meta.but(
+        return meta.replace(
             shape=shape,
             cfa=bayer,
             noise=meta.noise and meta.noise.scaled(1 / op.block**2),
             crop=meta.crop and smaller(meta.crop),
             shading=tuple(map(binned, meta.shading)),
-            shaded=tuple(map(binned, meta.shaded)),
+            applied_shading=tuple(map(binned, meta.applied_shading)),
             defects=Defects(),
             missing=None,
             block_gains=None,

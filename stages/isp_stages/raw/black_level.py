@@ -21,12 +21,12 @@ class BlackLevel(Stage):
     def ops(self, meta: Metadata) -> list[Op]:
         levels = with_levels(meta, self.black, self.white)
         return [
-            *levels.before,
+            *levels.linearisation_ops,
             Offset(Periodic(levels.black.astype("float32")), subtract=True),
             *([Offset(levels.black_lines, subtract=True)] if levels.black_lines else []),
             Gain(Periodic.of_colours(1 / levels.span, None)),
-            *levels.after,
+            *levels.normalised_ops,
         ]
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.but(levels=Levels())
+        return meta.replace(levels=Levels())

@@ -30,10 +30,10 @@ class BlockGains(Stage):
         if self.gains:
             return self
         if meta.block_gains is not None:
-            return self.but(gains=meta.block_gains.tolist())
+            return self.replace(gains=meta.block_gains.tolist())
         if meta.cfa and meta.cfa.block and (gains := measure(plan, meta.cfa)) is not None:
-            return self.but(gains=gains.round(5).tolist())
-        return self.but(gains=[[1]])
+            return self.replace(gains=gains.round(5).tolist())
+        return self.replace(gains=[[1]])
 
     def ops(self, meta: Metadata) -> list[Op]:
         tile = np.array(self.gains, np.float32)[..., None]
@@ -42,7 +42,7 @@ class BlockGains(Stage):
         return [Gain(Periodic(tile))] if (tile != 1).any() else []
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.but(block_gains=None)
+        return meta.replace(block_gains=None)
 
 
 def measure(plan: Plan, cfa: CFA) -> Floats | None:
@@ -60,8 +60,8 @@ def measure(plan: Plan, cfa: CFA) -> Floats | None:
         return None
     responses = np.moveaxis(responses, 0, -1)
     middle = median(responses)
-    doubt = 2 * median(abs(responses - middle[..., None])) / np.sqrt(responses.shape[-1])
-    certain = (abs(middle - 1) > 5 * doubt + SMALLEST).any()
+    standard_error = 2 * median(abs(responses - middle[..., None])) / np.sqrt(responses.shape[-1])
+    certain = (abs(middle - 1) > 5 * standard_error + SMALLEST).any()
     if not certain or abs(middle - 1).max() > LARGEST:
         return None
     return np.asarray(np.roll(1 / middle, cfa.origin, (0, 1)))

@@ -23,7 +23,7 @@ class CfaDetect(Stage):
     method: Annotated[Literal["carriers", "signature"], AnyCase] = "carriers"
     """`signature` is the published method, for comparison. It finds no block offset."""
 
-    def settle(self, frame: Frame) -> Metadata:
+    def correct_metadata(self, frame: Frame) -> Metadata:
         meta = frame.meta
         # Split exposures lay a stronger pattern of their own over the CFA's.
         if meta.cfa is None or meta.cfa.name is None or meta.exposures is not None:
@@ -47,12 +47,12 @@ class CfaDetect(Stage):
             return meta
         seen = f"the pixels show {(cfa or found.cfa).name} ({found.confidence:.0%} certain)"
         if meta.cfa_source == "user":
-            return meta.noting(
+            return meta.with_notices(
                 f"{seen}, {'not' if cfa else 'in another order than'} the {meta.cfa} given"
             )
         if cfa is None:
             raise InputError(f"{seen}, but not in the order of the tag, {meta.cfa}: give --cfa")
-        return meta.retagged(cfa, "pixels").noting(f"tagged {meta.cfa}, but {seen}")
+        return meta.retagged(cfa, "pixels").with_notices(f"tagged {meta.cfa}, but {seen}")
 
 
 def _as_tagged(found: CFA, tagged: CFA) -> list[CFA]:

@@ -32,7 +32,7 @@ class Defects(Stage):
     """Rows and columns, beside those that the file and the camera file list."""
 
     def ops(self, meta: Metadata) -> list[Op]:
-        return [MendStuck(meta.cfa)] if self.find and meta.cfa else []
+        return [StuckPixelCorrection(meta.cfa)] if self.find and meta.cfa else []
 
     def after(self, meta: Metadata) -> Metadata:
         places = np.vstack([meta.defects.places, np.array(self.places, np.intp).reshape(-1, 2)])
@@ -40,11 +40,11 @@ class Defects(Stage):
         if meta.cfa is None or (not len(places) and tile is None):
             return meta
         others = [field for field in (meta.missing, tile is not None and Periodic(tile)) if field]
-        return meta.but(missing=Listed(places, others), defects=type(meta.defects)())
+        return meta.replace(missing=DefectMask(places, others), defects=type(meta.defects)())
 
 
 @dataclass(eq=False)
-class Listed:
+class DefectMask:
     """1 at the listed places, and wherever one of the other fields is."""
 
     places: Indices
@@ -63,7 +63,7 @@ class Listed:
         return mask
 
 
-class MendStuck(Neighbourhood):
+class StuckPixelCorrection(Neighbourhood):
     def __init__(self, cfa: CFA) -> None:
         self.cfa, self.margin = cfa, max(cfa.period) + 2
         self._alike, self._near = ring(1) * cfa.period, ring(2)
@@ -116,6 +116,6 @@ def _of_ring(pick: Callable[..., Array], row: Array, down: int, across: int) -> 
 
 
 def _apart(values: Array, low: Array, high: Array) -> Array:
-    hot = values > arrays.scaled(high, FACTOR, LEAST, spare=True)
-    hot |= values < arrays.scaled(low, 1 / FACTOR, -LEAST / FACTOR, spare=True)
+    hot = values > arrays.scaled(high, FACTOR, LEAST, in_place=True)
+    hot |= values < arrays.scaled(low, 1 / FACTOR, -LEAST / FACTOR, in_place=True)
     return hot

@@ -45,7 +45,10 @@ class HdrMerge(Stage):
             raise SettingsError(
                 f"exposures: more than the limit of {MOST_EXPOSURES} different ones"
             )
-        longer = [StandIn(meta, meta.cfa, ratios, float(ratio)) for ratio in np.unique(ratios)[1:]]
+        longer = [
+            ShortExposureFill(meta, meta.cfa, ratios, float(ratio))
+            for ratio in np.unique(ratios)[1:]
+        ]
         return [Gain(Periodic(ratios[..., None]), divide=True), *longer]
 
     def after(self, meta: Metadata) -> Metadata:
@@ -55,14 +58,14 @@ class HdrMerge(Stage):
             meta.noise.shot * (1 / ratios).mean(), meta.noise.read * (ratios**-2).mean()
         )
         stops = meta.baseline_exposure + float(np.log2(ratios.max()))
-        return meta.but(exposures=None, noise=noise, baseline_exposure=stops)
+        return meta.replace(exposures=None, noise=noise, baseline_exposure=stops)
 
     def _ratios(self, meta: Metadata) -> Floats | None:
         tile = np.array(self.exposures) if self.exposures else meta.exposures
         return None if tile is None or meta.cfa is None else (tile / tile.min()).astype(np.float32)
 
 
-class StandIn(Neighbourhood):
+class ShortExposureFill(Neighbourhood):
     """For the sites of one exposure, an estimate from all shorter ones where their own fails."""
 
     def __init__(self, meta: Metadata, cfa: CFA, ratios: Floats, ratio: float) -> None:
@@ -86,14 +89,16 @@ class StandIn(Neighbourhood):
         self.margin = self.estimate.margin + -(-3 * self.reach // self.step[0]) * self.step[0]
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        rim = self.estimate.margin
+        margin = self.estimate.margin
         balance = self.balance.at(grid, pixels)
         encoded = self.compander.encode(pixels * balance)
         estimate, grid = (
             self.estimate.filter(encoded, grid),
-            Grid(*(line[rim:-rim] for line in grid)),
+            Grid(*(line[margin:-margin] for line in grid)),
         )
-        pixels, encoded = (values[..., rim:-rim, rim:-rim, :] for values in (pixels, encoded))
+        pixels, encoded = (
+            values[..., margin:-margin, margin:-margin, :] for values in (pixels, encoded)
+        )
         own = self.own.at(grid, pixels)
         clipped = arrays.smoothstep(pixels * self.ratio, ONSET, CLIPPED)
         # Interpolation errs both ways within a period. Motion errs one way.

@@ -19,7 +19,7 @@ class LensShading(Stage):
 
     def after(self, meta: Metadata) -> Metadata:
         meta = self._with_own(meta)
-        return meta.but(shading=(), shaded=meta.shaded + meta.shading)
+        return meta.replace(shading=(), applied_shading=meta.applied_shading + meta.shading)
 
     def _with_own(self, meta: Metadata) -> Metadata:
         return with_shading(meta, self.gains) if self.gains else meta

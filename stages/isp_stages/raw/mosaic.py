@@ -24,17 +24,18 @@ class Mosaic(Stage):
 
     def resolve(self, plan: Plan) -> Self:
         nearest = (plan.source.cfa or CFA.parse("bayer")).nearest_bayer()
-        return self if self.cfa else self.but(cfa=str(nearest))
+        return self if self.cfa else self.replace(cfa=str(nearest))
 
     def ops(self, meta: Metadata) -> list[Op]:
         return [_Resample(CFA.parse(self.cfa or ""))]
 
     def after(self, meta: Metadata) -> Metadata:
         cfa = CFA.parse(self.cfa or "")
-        shading, shaded = (
-            tuple(mesh.on_sites(cfa) for mesh in meshes) for meshes in (meta.shading, meta.shaded)
+        shading, applied_shading = (
+            tuple(mesh.on_sites(cfa) for mesh in meshes)
+            for meshes in (meta.shading, meta.applied_shading)
         )
-        return meta.but(cfa=cfa, channels=1, shading=shading, shaded=shaded)
+        return meta.replace(cfa=cfa, channels=1, shading=shading, applied_shading=applied_shading)
 
 
 class _Resample(Sample):

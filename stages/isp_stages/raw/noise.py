@@ -44,7 +44,7 @@ class SensorNoise(Stage):
             return meta
         own = meta.noise or Noise.of(0, 0)
         shot = own.shot if self.shot is None else self.shot
-        return meta.but(noise=Noise.of(shot, own.read if self.read is None else self.read))
+        return meta.replace(noise=Noise.of(shot, own.read if self.read is None else self.read))
 
 
 @dataclass(eq=False)

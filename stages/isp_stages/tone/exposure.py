@@ -28,7 +28,7 @@ class Exposure(Stage):
         meta = plan.meta
         proxy = plan.proxy() if self.auto and meta.look.tone_curve is None else None
         if proxy is None:
-            return self.but(auto=False)
+            return self.replace(auto=False)
         pixels = proxy.pixels * 2**meta.baseline_exposure
         luma = arrays.mix(pixels, colour.LUMA) if pixels.shape[-1] == 3 else pixels
         middle, bright = (max(quantile(luma, share), 1e-6) for share in (0.5, 0.99))
@@ -36,13 +36,13 @@ class Exposure(Stage):
         stops: float = min(0.65 * np.log2(GREY / middle), np.log2(1.5 / bright))
         # A little more where nothing in the frame would be bright.
         stops = max(stops, min(np.log2(0.55 / bright), 0.7))
-        return self.but(stops=self.stops + float(np.clip(stops, 0, MOST_STOPS)), auto=False)
+        return self.replace(stops=self.stops + float(np.clip(stops, 0, MOST_STOPS)), auto=False)
 
     def ops(self, meta: Metadata) -> list[Op]:
         return [Gain.uniform(gain)] if (gain := self._gain(meta)) != 1 else []
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.but(exposure=meta.exposure * self._gain(meta), baseline_exposure=0)
+        return meta.replace(exposure=meta.exposure * self._gain(meta), baseline_exposure=0)
 
     def _gain(self, meta: Metadata) -> float:
         return float(2 ** (self.stops + meta.baseline_exposure))

@@ -22,4 +22,4 @@ class Gamma(Stage):
         return [Curve.transfer(self.curve)]
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.but(transfer=self.curve)
+        return meta.replace(transfer=self.curve)

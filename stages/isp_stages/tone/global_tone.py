@@ -35,7 +35,7 @@ class Tone(Stage):
             white = 1.0 if proxy is None else _highlights(proxy.pixels)
         if contrast is None:
             contrast = 0 if plan.meta.toned else DEFAULT_CONTRAST
-        return self.but(white=min(max(white, 1), 1e6), contrast=contrast)
+        return self.replace(white=min(max(white, 1), 1e6), contrast=contrast)
 
     def ops(self, meta: Metadata) -> list[Op]:
         white, contrast = self.white or 1, 0 if self.contrast is None else self.contrast
@@ -55,13 +55,15 @@ def _highlights(rgb: Array) -> float:
 
 def _roll_off(rgb: Array, white: float) -> Array:
     """Brings the strongest channel below 1. The colour pales with it, and keeps its hue."""
-    planes = arrays.at_least(arrays.planar(rgb), 0, spare=True)
+    planes = arrays.at_least(arrays.planar(rgb), 0, in_place=True)
     peak = _peak(planes)
     lower = _shoulder(peak.clip(KNEE, white), _bend(white))
     share = lower / peak
-    share = arrays.product(share, arrays.sqrt(share), spare=True)
-    planes = arrays.product(planes, share, spare=True)
-    planes += arrays.weighted(arrays.product(peak, share, spare=True), -1, lower, 1, spare=True)
+    share = arrays.product(share, arrays.sqrt(share), in_place=True)
+    planes = arrays.product(planes, share, in_place=True)
+    planes += arrays.weighted(
+        arrays.product(peak, share, in_place=True), -1, lower, 1, in_place=True
+    )
     return arrays.merge(planes)
 
 
@@ -74,7 +76,7 @@ def _roll_on(rgb: Array, white: float) -> Array:
 
 
 def _peak(planes: Array) -> Array:
-    return arrays.at_least(namespace(planes).amax(planes, 0), KNEE, spare=True)
+    return arrays.at_least(namespace(planes).amax(planes, 0), KNEE, in_place=True)
 
 
 def _bend(white: float) -> float:
@@ -89,7 +91,7 @@ def _shoulder(x: Array, bend: float) -> Array:
 
 
 def _contrast(x: Array, amount: float) -> Array:
-    curved = arrays.weighted(x * x, -2 * amount, x, 3 * amount, 1 - amount, spare=True)
+    curved = arrays.weighted(x * x, -2 * amount, x, 3 * amount, 1 - amount, in_place=True)
     curved *= x
     return curved
 

@@ -33,10 +33,10 @@ class LocalTone(Stage):
     radius: float = Field(default=0.04, gt=0, le=0.5)
     """Of what counts as local, as a share of the longer side."""
 
-    _op: Compress | None = PrivateAttr(None)
+    _op: LocalToneMap | None = PrivateAttr(None)
 
     def resolve(self, plan: Plan) -> Self:
-        stage, proxy = self.but(), plan.proxy()
+        stage, proxy = self.replace(), plan.proxy()
         if (
             proxy is not None
             and self.strength
@@ -49,7 +49,7 @@ class LocalTone(Stage):
     def ops(self, meta: Metadata) -> list[Op]:
         return [self._op] if self._op else []
 
-    def _fit(self, proxy: Proxy) -> Compress:
+    def _fit(self, proxy: Proxy) -> LocalToneMap:
         level = _level(proxy.pixels)[..., 0]
         steps = [max(int(np.ptp(line)), 1) / max(len(line) - 1, 1) for line in proxy.grid]
         reach = self.radius * max(np.ptp(line) + 1 for line in proxy.grid)
@@ -69,20 +69,22 @@ class LocalTone(Stage):
             Mesh(-self.strength * b[None, None, ..., None], origin, (steps[0], steps[1]))
             for b in base
         )
-        return Compress(*meshes)
+        return LocalToneMap(*meshes)
 
 
 @dataclass(eq=False)
-class Compress(PointOp):
+class LocalToneMap(PointOp):
     slope: Mesh
     offset: Mesh
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        exponent = arrays.product(_level(pixels), self.slope.at(grid, pixels), spare=True)
+        exponent = arrays.product(_level(pixels), self.slope.at(grid, pixels), in_place=True)
         exponent += self.offset.at(grid, pixels)
-        return arrays.product(arrays.spread(arrays.exp(exponent, spare=True)), pixels, spare=True)
+        return arrays.product(
+            arrays.spread(arrays.exp(exponent, in_place=True)), pixels, in_place=True
+        )
 
 
 def _level(rgb: Array) -> Array:
-    luma = arrays.at_least(arrays.mix(rgb, colour.LUMA), 0, spare=True)
-    return arrays.log(arrays.scaled(luma, 1, 0.004, spare=True), spare=True)
+    luma = arrays.at_least(arrays.mix(rgb, colour.LUMA), 0, in_place=True)
+    return arrays.log(arrays.scaled(luma, 1, 0.004, in_place=True), in_place=True)

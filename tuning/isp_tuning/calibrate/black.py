@@ -68,7 +68,9 @@ def calibrate(sources: Sources, camera: CameraSource = None) -> BlackResult:
 def _checked(dark: Capture) -> Floats:
     """Linear codes, before black is taken off."""
     levels = dark.frame.meta.levels
-    codes = np.asarray(Executor(dark.frame.pixels, levels.before).render()[..., 0], np.float32)
+    codes = np.asarray(
+        Executor(dark.frame.pixels, levels.linearisation_ops).render()[..., 0], np.float32
+    )
     cells = (
         captures.colour_means(captures.site_means(codes, dark.cfa, 8)[0], dark.cfa)
         / levels.white.max()

@@ -53,12 +53,12 @@ def calibrate(
 ) -> None:
     """Calibrate black, shading, colour or noise from captures, into a camera file."""
     from isp.atomic import atomically
-    from isp.batch.destinations import spare
+    from isp.batch.destinations import protect_inputs
     from isp_tuning.calibrate import camera_file
 
     own = isp.Camera.of(camera if camera.exists() else None)
     sources = list(find_files(sources, RAW_SUFFIXES, PLAIN_SUFFIXES))
-    spare(sources, [camera])
+    protect_inputs(sources, [camera])
     if part is Part.IMPORT:
         _import(sources, camera, own, bits, temperature)
         return
@@ -66,7 +66,7 @@ def calibrate(
     from isp_tuning.calibrate.captures import Result
 
     plot = plot or camera.with_name(f"{camera.stem}_{part}.png")
-    spare([*sources, camera], [plot])
+    protect_inputs([*sources, camera], [plot])
     if plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise SettingsError(f"--plot {plot}: give a .png, .pdf or .svg")
     given = {"cfa": cfa} if cfa else {}

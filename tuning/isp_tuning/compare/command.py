@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import isp
-from isp.batch.destinations import spare
+from isp.batch.destinations import protect_inputs
 from isp.batch.finding import RAW_SUFFIXES, find_files
 from isp.cli.console import complain
 from isp.cli.options import CameraOption, CFAOption, SetOption, parse_settings
@@ -48,7 +48,7 @@ def compare(
     if len(specs) < 2:
         raise SettingsError("give two or more different --side options, or none")
     paths = list(find_files(sources, PICTURE_SUFFIXES | RAW_SUFFIXES))
-    spare(
+    protect_inputs(
         [*paths, camera], [output / name for name in ("results.json", "results.csv", "report.html")]
     )
     inputs = Inputs(paths, cfa, isp.Camera.load(camera) if camera else None, noise)

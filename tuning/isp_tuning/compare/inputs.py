@@ -58,13 +58,13 @@ class Inputs:
             return self._photograph(source[top:, left:][:SWEEP_SIDE, :SWEEP_SIDE], common, shot, 0)
         plain = Pipeline(["cfa_detect", "black_level"]).run(source)
         pixels, meta = plain.pixels[top:, left:][:SWEEP_SIDE, :SWEEP_SIDE], plain.meta
-        meta = meta.resized(pixels.shape[:2]).but(
+        meta = meta.resized(pixels.shape[:2]).replace(
             cfa=meta.cfa and meta.cfa.shifted(top, left), shading=()
         )
         added = noise_terms(shot).model()
-        noisy = Pipeline(["noise"]).reverse(Frame(pixels, meta), meta.but(noise=added)).pixels
+        noisy = Pipeline(["noise"]).reverse(Frame(pixels, meta), meta.replace(noise=added)).pixels
         total = meta.noise and Noise(*np.add(meta.noise, added))
-        return Subject(Frame(noisy, meta.but(noise=total, domain=isp.Domain.CODES)))
+        return Subject(Frame(noisy, meta.replace(noise=total, domain=isp.Domain.CODES)))
 
     def _photograph(self, picture: Floats, common: Pipeline, shot: float, seed: int) -> Subject:
         camera = Camera(noise=noise_terms(shot)).over(

@@ -52,7 +52,7 @@ class Side:
             raise SettingsError(f"the side {spec} gives no picture: it needs demosaic and ccm")
         # A named model never falls back, so no side is silently another.
         stages = (
-            stage.but(model=stage.model or "base") if isinstance(stage, Demosaic) else stage
+            stage.replace(model=stage.model or "base") if isinstance(stage, Demosaic) else stage
             for stage in pipeline.stages
         )
         return cls(spec, ROUTES.get(spec, ""), Pipeline(stages, pipeline.name))
@@ -80,17 +80,17 @@ def _route(name: str, common: Pipeline) -> Pipeline:
     if at is None:
         raise SettingsError(f"{common.name} has no demosaic stage to vary")
     own: Any = stages[at]
-    direct = own.but(method="unified")
+    direct = own.replace(method="unified")
     routes: dict[str, list[Stage]] = {
         "direct": [direct],
-        "remosaic": [own.but(method="remosaic", bayer="unified")],
-        "classical": [own.but(method="remosaic", bayer="directional")],
-        "learned": [direct.but(denoise=0), Mosaic(), direct],
+        "remosaic": [own.replace(method="remosaic", bayer="unified")],
+        "classical": [own.replace(method="remosaic", bayer="directional")],
+        "learned": [direct.replace(denoise=0), Mosaic(), direct],
         "binned": [Bin(), direct, Upscale()],
     }
     if name not in routes:
         settings = method_settings(name)
         if settings["method"] not in METHODS.names():
             raise SettingsError(unknown("side", name, {*ROUTES, *METHODS.names(), "base", "large"}))
-        routes[name] = [own.but(**settings)]
+        routes[name] = [own.replace(**settings)]
     return Pipeline([*stages[:at], *routes[name], *stages[at + 1 :]], name)

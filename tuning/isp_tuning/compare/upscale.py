@@ -20,7 +20,7 @@ class Upscale(Stage):
     _sensor: Metadata = PrivateAttr()
 
     def resolve(self, plan: Plan) -> Self:
-        stage = self.but()
+        stage = self.replace()
         stage._sensor = plan.source
         return stage
 
@@ -33,6 +33,8 @@ class Upscale(Stage):
         return [Scale(meta.shape, (meta.shape[0] * block, meta.shape[1] * block)), Window(window)]
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.but(
-            shape=self._sensor.shape, crop=self._sensor.crop, shaded=self._sensor.as_rgb().shading
+        return meta.replace(
+            shape=self._sensor.shape,
+            crop=self._sensor.crop,
+            applied_shading=self._sensor.as_rgb().shading,
         )

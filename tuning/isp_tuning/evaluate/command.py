@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from isp.batch.destinations import destinations, spare
+from isp.batch.destinations import destinations, protect_inputs
 from isp.cli.options import JobsOption, ResumeOption, SchedulerOption
 from isp.errors import SettingsError
 
@@ -66,7 +66,7 @@ def evaluate(
     targets = dict(
         zip(subfolders, destinations(subfolders, f"{output}/", ".scores.json") if output else [])
     )
-    spare(subfolders, targets.values())
+    protect_inputs(subfolders, targets.values())
     items = {
         folder: [Item(path, (targets[path],) if output else (), n) for n, path in enumerate(paths)]
         for folder, paths in sets.items()

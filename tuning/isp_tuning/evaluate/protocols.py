@@ -61,7 +61,7 @@ def photograph(scene: Floats, cfa: CFA, shot: float, seed: int) -> Frame:
 def _noisy(scene: Floats, cfa: CFA, seed: int) -> Frame:
     """The protocol fixes the very draw, since another moves a set's mean by 0.02 dB."""
     clean = photograph(scene, cfa, 0, seed)
-    meta = clean.meta.but(noise=noise_terms(NOISY).model())
+    meta = clean.meta.replace(noise=noise_terms(NOISY).model())
     signal = Pipeline(["black_level"]).run(clean).pixels
     deviation = np.sqrt(meta.variance(signal, Region.whole(meta.shape).grid)) * meta.levels.span
     codes = np.random.default_rng(seed).normal(clean.pixels, deviation)

@@ -9,8 +9,8 @@ REACH = len(TAPS) // 2
 
 def terms(a: Array, b: Array) -> tuple[Array, Array]:
     """Of brightness and of structure, for values from 0 to 1, where the whole window fits."""
-    rim = min(REACH, (min(a.shape[-3:-1]) - 1) // 2)
-    rows, columns = (slice(rim, size - rim) for size in a.shape[-3:-1])
+    margin = min(REACH, (min(a.shape[-3:-1]) - 1) // 2)
+    rows, columns = (slice(margin, size - margin) for size in a.shape[-3:-1])
     mean_a, mean_b, squares, product = (
         arrays.blur(x, TAPS)[..., rows, columns, :] for x in (a, b, a * a + b * b, a * b)
     )

@@ -36,11 +36,13 @@ def read_picture(path: Path) -> Floats:
                 deep = picture.mode.startswith("I") or ";16" in str(picture.tile)
                 rgb, alpha = _deep(path, picture) if deep else _shallow(picture)
                 # Both libraries turn a TIFF by themselves.
-                turn = 1 if picture.format == "TIFF" else picture.getexif().get(Base.Orientation, 1)
+                orientation = (
+                    1 if picture.format == "TIFF" else picture.getexif().get(Base.Orientation, 1)
+                )
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     rgb = rgb if alpha is None else rgb * alpha + (1 - alpha)
-    return np.asarray(arrays.turn(rgb, *ORIENTATIONS.get(turn, ORIENTATIONS[1])))
+    return np.asarray(arrays.transpose_flip(rgb, *ORIENTATIONS.get(orientation, ORIENTATIONS[1])))
 
 
 def _shallow(picture: Image.Image) -> tuple[Floats, Floats | None]:

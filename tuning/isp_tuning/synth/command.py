@@ -9,7 +9,7 @@ import typer
 
 import isp
 from isp.atomic import real
-from isp.batch.destinations import destinations, spare
+from isp.batch.destinations import destinations, protect_inputs
 from isp.cli.options import (
     CFAOption,
     JobsOption,
@@ -77,7 +77,9 @@ def synth(
     items = [
         Item(file, (raw, *companions(raw)), stamp=stamp) for file, raw in zip(sources, targets)
     ]
-    spare([*sources, camera, Path(pipeline)], (path for item in items for path in item.outputs))
+    protect_inputs(
+        [*sources, camera, Path(pipeline)], (path for item in items for path in item.outputs)
+    )
     batch = Batch(jobs, scheduler)
     if resume:
         items = batch.unfinished(items, Path(pipeline), camera)

@@ -80,7 +80,7 @@ class Synthesis:
         codes, white = raw.pixels, meta.levels.white.astype(np.float32)
         stuck = self._stick(codes, float(white.max()), rngs[3])
         codes = codes.clip(0, white) if effects.clip else codes
-        meta = raw.meta.but(baseline_exposure=meta.baseline_exposure - effects.overexpose)
+        meta = raw.meta.replace(baseline_exposure=meta.baseline_exposure - effects.overexpose)
         facts = {"effects": effects.model_dump(), "camera": describe(meta), "stuck": stuck}
         return Capture(Frame(codes.round() if effects.quantise else codes, meta), truth, facts)
 
@@ -89,17 +89,17 @@ class Synthesis:
         if isinstance(own, Camera):
             meta = own.over(drawn).metadata(self.cfa or own.cfa or "quad", shape)
         else:
-            meta = own.resized(shape).but(channels=1, exif={}, corrections=(), orientation=1)
+            meta = own.resized(shape).replace(channels=1, exif={}, corrections=(), orientation=1)
             meta = with_cfa(meta, self.cfa or meta.cfa or "quad")
-            meta = meta.but(
+            meta = meta.replace(
                 noise=meta.noise or drawn.metadata().noise,
                 neutral=np.ones(3) if meta.neutral is None else meta.neutral,
             )
         levels = meta.levels
         if (
             self.bits
-            or levels.before
-            or levels.after
+            or levels.linearisation_ops
+            or levels.normalised_ops
             or levels.black.shape[2] > 1
             or levels.white.max() <= 1
         ):
@@ -109,7 +109,7 @@ class Synthesis:
         shot = noise.shot if effects.shot is None else effects.shot
         noise = Noise.of(shot, noise.read if effects.read is None else effects.read)
         levels = replace(levels, black_lines=None, white=levels.white[:1])
-        return meta.but(levels=levels, noise=noise.scaled(effects.noise))
+        return meta.replace(levels=levels, noise=noise.scaled(effects.noise))
 
     def _halves(self, seed: int) -> tuple[Pipeline, Pipeline]:
         """Up to and including demosaic, with the sensor's effects, and the rest."""

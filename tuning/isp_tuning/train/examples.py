@@ -96,7 +96,7 @@ class Examples:
         if how.camera:
             truth, mosaic, meta = self._photograph(crops, meta, how.camera)
         else:
-            meta, truth = meta.but(transfer="srgb"), crops
+            meta, truth = meta.replace(transfer="srgb"), crops
             mosaic = Pipeline([Demosaic()]).reverse(crops, meta).pixels
         stage = Demosaic(noise=NoiseTerms.of(meta.noise) if meta.noise else None)
         self.job: Job = stage.job(meta)
@@ -136,6 +136,6 @@ class Examples:
             balance,
             Demosaic(),
         ]
-        raw = Pipeline(sensor).reverse(truth, meta.but(noise=camera.metadata().noise))
+        raw = Pipeline(sensor).reverse(truth, meta.replace(noise=camera.metadata().noise))
         balanced = Pipeline([balance]).run(raw)
         return truth, balanced.pixels, balanced.meta
