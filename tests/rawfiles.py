@@ -158,3 +158,20 @@ def assert_shows(frame, scene, tolerance=0.004):
     result = np.asarray(frame)
     assert result.shape == scene.shape
     np.testing.assert_allclose(centres(result), centres(scene), atol=tolerance)
+
+
+def overwrite_tags(path, **values):
+    with tifffile.TiffFile(path, mode="r+b") as tiff:
+        for name, value in values.items():
+            tiff.pages.first.tags[name].overwrite(value)
+    return path
+
+
+def with_strips(path, strips, **tags):
+    """Points a DNG at other strips or tiles, which then end the file."""
+    with tifffile.TiffFile(path) as tiff:
+        kind = "Tile" if tiff.pages.first.is_tiled else "Strip"
+    counts = [len(strip) for strip in strips]
+    offsets = np.cumsum([path.stat().st_size, *counts[:-1]]).tolist()
+    path.write_bytes(path.read_bytes() + b"".join(strips))
+    return overwrite_tags(path, **{f"{kind}Offsets": offsets, f"{kind}ByteCounts": counts} | tags)

@@ -118,16 +118,26 @@ def join(opcodes: list[bytes]) -> bytes | None:
 
 
 def _parse(data: bytes) -> Iterator[Opcode]:
+    """The opcodes that a list holds. Its count, which cameras get wrong, only tells padding."""
     count, at = int.from_bytes(data[:4]), 4
-    if count > MAX_OPCODES:
-        raise InputError(f"its {count} opcodes exceed the limit of {MAX_OPCODES}")
-    for _ in range(count):
-        number, _, flags, size = HEAD.unpack_from(data, at)
+    for index in range(MAX_OPCODES + 1):
+        head = data[at : at + HEAD.size]
+        if not any(head):
+            return
+        number, version, flags, size = HEAD.unpack(head.ljust(HEAD.size, b"\xff"))
+        known, whole = 1 <= number <= len(NAMES), at + HEAD.size + size <= len(data)
+        if index >= count and not (known and whole and version >> 24 == 1):
+            return
+        name = NAMES[number - 1] if known else f"number {number}"
+        if not whole:
+            # Some cameras write the whole list little-endian, and the flag with it.
+            if flags not in (OPTIONAL, OPTIONAL | 2, OPTIONAL << 24):
+                raise InputError("an opcode list is truncated")
+            yield Opcode(f"that is cut short ({name})", True, b"")
+            return
         at += HEAD.size + size
-        if at > len(data):
-            raise InputError("an opcode list is truncated")
-        name = NAMES[number - 1] if 1 <= number <= len(NAMES) else f"number {number}"
         yield Opcode(name, bool(flags & OPTIONAL), data[at - size : at])
+    raise InputError(f"its opcodes exceed the limit of {MAX_OPCODES}")
 
 
 def _build_for(opcode: Opcode, canvas: Canvas, shape: Shape) -> Op:

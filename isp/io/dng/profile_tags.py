@@ -24,7 +24,10 @@ GAIN_TYPES = ("u1", "u2", "f2", "f4")
 
 
 def read(tags: Tags, meta: Metadata, order: list[int]) -> Metadata:
-    """`meta` with the file's colour. `order` gives the plane of red, of green and of blue."""
+    """Return `meta` with the DNG's white balance, profile, look and baseline exposure.
+
+    `order` gives the plane of red, of green and of blue in the colour tags.
+    """
     stops = sum(
         tags.numbers(name, [0])[0] for name in ("BaselineExposure", "BaselineExposureOffset")
     )
@@ -49,12 +52,19 @@ def read(tags: Tags, meta: Metadata, order: list[int]) -> Metadata:
     neutral: Floats | None = tags.numbers("AsShotNeutral", np.zeros(3), 3)[order]
     if "AsShotNeutral" not in tags and "AsShotWhiteXY" in tags and profile:
         neutral = profile.neutral(colour.xyz_from_xy(tags.numbers("AsShotWhiteXY", count=2)))
+    elif "AsShotNeutral" not in tags and _is_output_referred(tags):  # balanced already, for D50
+        neutral = profile.neutral(colour.xyz_from_xy(colour.D50)) if profile else np.ones(3)
     known = neutral is not None and neutral.min() > 1e-3 * neutral.max() > 0
     return meta.replace(profile=profile, neutral=neutral if known else None)
 
 
 def _is_set(tags: Tags, name: str) -> bool:
     return tags.integers(name, (0,)) == [1]
+
+
+def _is_output_referred(tags: Tags) -> bool:
+    """Whether the samples are a rendered picture, of standard (1) or high (2) dynamic range."""
+    return tags.integers("ColorimetricReference", (0,))[0] in (1, 2)
 
 
 def _matrix(tags: Tags, name: str) -> Floats | None:
@@ -111,6 +121,8 @@ def _look(tags: Tags) -> Look:
     curve = tags.numbers("ProfileToneCurve").reshape(-1, 2)
     if (np.diff(curve[:, 0]) <= 1e-9).any() or (abs(curve) > 1e4).any():
         raise InputError("the inputs of its ProfileToneCurve do not rise, or its values are absurd")
+    if len(curve) < 2 and _is_output_referred(tags):
+        curve = np.array([[0.0, 0.0], [1.0, 1.0]])  # a curve of its own turns the default look off
     return Look(
         _hue_table(tags, "ProfileLookTableDims", "ProfileLookTableData"),
         _is_set(tags, "ProfileLookTableEncoding"),

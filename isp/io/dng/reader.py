@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
+from isp.arrays import Floats
 from isp.errors import InputError
 from isp.grid.cfa import CFA, COLOURS, MAX_PERIOD
 from isp.grid.fields import Lines
@@ -98,19 +99,28 @@ def _active_area(tags: Tags, shape: Shape) -> Region:
     return area
 
 
-def _levels(tags: Tags, shape: tuple[int, ...], default_white: int) -> Levels:
-    height, width = tags.integers("BlackLevelRepeatDim", (1, 1))
+def _black_tile(tags: Tags, channels: int) -> Floats:
+    """Where BlackLevelRepeatDim is malformed, the number of levels gives the tile's shape."""
     black = tags.numbers("BlackLevel", [0])
-    if black.size not in (1, height * width, height * width * shape[2]):
-        raise InputError(f"BlackLevel has {black.size} values for a pattern of {width}x{height}")
-    black = black.reshape(height, width, -1) if np.ptp(black) else black[:1].reshape(1, 1, 1)
+    if not np.ptp(black):
+        return black[:1].reshape(1, 1, 1)
+    stated = [round(side) for side in tags.numbers("BlackLevelRepeatDim")[:2]]
+    shapes = [stated] if len(stated) == 2 else []
+    shapes += [[side, side] for side in range(1, MAX_PERIOD + 1)]
+    for height, width in shapes:
+        if height > 0 and black.size in (height * width, height * width * channels):
+            return black.reshape(height, width, -1)
+    raise InputError(f"BlackLevel has {black.size} values, which fit no BlackLevelRepeatDim")
+
+
+def _levels(tags: Tags, shape: tuple[int, ...], default_white: int) -> Levels:
     rows, columns = (
         tags.numbers(name, np.zeros(size), size).astype(np.float32)
         for name, size in zip(["BlackLevelDeltaV", "BlackLevelDeltaH"], shape)
     )
     table, white = tags.numbers("LinearizationTable"), tags.numbers("WhiteLevel", [default_white])
     return Levels(
-        black,
+        _black_tile(tags, shape[2]),
         white if len(white) == shape[2] else white[:1],
         Lines(rows, columns) if rows.any() or columns.any() else None,
         linearisation_ops=(Table(table, len(table) - 1),) if len(table) > 1 else (),

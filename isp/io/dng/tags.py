@@ -42,6 +42,7 @@ class Tag(IntEnum):
     CalibrationIlluminant1 = 50778
     CalibrationIlluminant2 = 50779
     ActiveArea = 50829
+    ColorimetricReference = 50879
     CameraCalibrationSignature = 50931
     ProfileCalibrationSignature = 50932
     ProfileHueSatMapDims = 50937
