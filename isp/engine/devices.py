@@ -50,7 +50,8 @@ def torch_device(name: str) -> Any:
     if int(number or 0) >= torch.cuda.device_count():
         raise UnavailableError(f"the device {name}: torch finds no such CUDA device")
     # cuDNN would otherwise round float32 to 10 bits, which bands a sensor's signal.
-    torch.backends.cudnn.conv.fp32_precision = "ieee"  # type: ignore[attr-defined]
+    # By the older switch: the ONNX export reads that one, and fails if the newer one differs.
+    torch.backends.cudnn.allow_tf32 = False
     return torch.device(name)
 
 
