@@ -1,7 +1,9 @@
 import json
+import re
 import subprocess
 import sys
 from itertools import islice
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,13 +16,15 @@ from skimage import data, metrics
 import isp
 import rawfiles as rf
 from conftest import ROOT
+from isp.engine.devices import torch_device
 from isp_stages.demosaic.unified import runtime, weights
 from isp_stages.demosaic.unified.architecture import Architecture
 from isp_stages.demosaic.unified.layers import unpacked
 from isp_stages.demosaic.unified.model import Model
 from isp_tuning.metrics import similarity as ssim
 from isp_tuning.train import cost, pictures
-from isp_tuning.train.examples import Conditions, Examples
+from isp_tuning.train.conditions import Conditions
+from isp_tuning.train.examples import Examples
 from isp_tuning.train.recipe import SHIPPED, Recipe
 from isp_tuning.train.saving import save_weights
 from isp_tuning.train.trainer import Trainer
@@ -89,6 +93,75 @@ def test_a_resumed_run_equals_an_unbroken_one(settings, tmp_path):
     )
     with pytest.raises(isp.SettingsError, match="another seed"):
         next(Trainer(Recipe(**settings, seed=1), CPU).run())
+
+
+def test_phases_run_in_turn_and_share_a_bound(settings, cli, tmp_path):
+    phases = [{"steps": 30, "decay": 0}, {"steps": 10, "int8": True, "mix": {"srgb": 1}}]
+    shape = TINY | {"normalised": True, "split_first": True}
+    recipe = settings | {"phases": phases, "steps": None, "architecture": shape}
+    first, second = Recipe(**recipe).in_turn()
+    assert (first.steps, first.decay, first.start) == (30, 0, None)
+    assert (second.mix.srgb, second.mix.charts, second.start) == (1, 0, str(first.output))
+    (tmp_path / "recipe.yaml").write_text(json.dumps(recipe))
+    status, printed, errors = cli("train", tmp_path / "recipe.yaml", "--steps", 8)
+    assert status == 0, errors
+    assert re.findall(r"^step (\d+)", printed, re.M) == ["6", "2"]
+    options = {"encoding": "srgb", "precision": "int8"}
+    result = isp.demosaic(rf.mosaic(PHOTO, QUAD), QUAD, model=settings["output"], **options)
+    assert rf.psnr(result, PHOTO) > 26
+    with pytest.raises(isp.InputError, match="unfinished"):
+        isp.demosaic(rf.mosaic(PHOTO, QUAD), QUAD, model=first.output)
+    # The second phase's checkpoint grew from weights that are now gone.
+    assert "another start" in cli("train", tmp_path / "recipe.yaml", "--steps", 12)[2]
+
+
+def test_a_grown_model_starts_with_the_same_answers():
+    small = Model(Architecture(**TINY))
+    small.add_encoder(QUAD)
+    deeper = {"widths": [8, 8, 16], "blocks_down": [1, 2, 1], "blocks_up": [1, 0, 0]}
+    grown = small.grown(Architecture(**TINY | deeper))
+    example = Examples(
+        torch.tensor(PHOTO)[None], QUAD, small.shape.filter_radius(QUAD), Conditions()
+    )
+    given = example.signal, example.noise_sigma, "quad"
+    assert cost.parameters(grown) > cost.parameters(small)
+    torch.testing.assert_close(grown.network(*given), small.network(*given))
+    with pytest.raises(isp.SettingsError, match="no place for"):
+        grown.grown(small.shape)
+
+
+@pytest.mark.parametrize("split_first", [False, True])
+def test_the_halo_covers_all_that_a_pixel_depends_on(split_first):
+    deep = {"widths": [8, 8, 8], "blocks_down": [1, 1, 2], "blocks_up": [2, 1, 0]}
+    shape = Architecture(**deep, split_first=split_first, normalised=True)
+    model, radius, halo = Model(shape), shape.filter_radius(QUAD), shape.halo()
+    model.add_encoder(QUAD)
+    signal = torch.rand(1, 1, *[160 + 2 * radius] * 2)
+    noise_sigma = torch.rand(1, 1, 160, 160, requires_grad=True)
+    rgb, edge = unpacked(model.network(signal, noise_sigma, "quad")), 16
+    rgb[..., edge + halo : -edge - halo, edge + halo : -edge - halo].sum().backward()
+    used = noise_sigma.grad[0, 0].nonzero()
+    assert 0 <= min(used.min() - edge, 159 - edge - used.max()) <= 8
+
+
+def test_the_export_works_after_cuda_is_chosen(settings, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    assert torch_device("cuda").type == "cuda"
+    assert torch.backends.cudnn.conv.fp32_precision != "tf32"
+    model = Model(Architecture(**TINY))
+    model.add_encoder(QUAD)
+    save_weights(model, Path(settings["output"]))
+    assert weights.load(settings["output"]).graphs.keys() == {"quad"}
+
+
+def test_a_failed_export_keeps_the_weights(settings, monkeypatch):
+    trainer = Trainer(Recipe(**settings), CPU)
+    monkeypatch.setattr(torch.onnx, "export", lambda *_, **__: 1 / 0)
+    with pytest.raises(isp.IspError, match=r"holds the weights.*ZeroDivisionError"):
+        save_weights(trainer.model, trainer.recipe.output)
+    kept = Model.of(weights.load(settings["output"])).network.state_dict()
+    torch.testing.assert_close(kept, trainer.network.state_dict(), atol=1e-3, rtol=1e-3)
 
 
 def test_minutes_bound_a_run(settings):
@@ -191,10 +264,12 @@ def test_every_shipped_recipe_loads():
 
 def example_and_answer(name, int8):
     model = Model.of(weights.load(name))
-    example = Examples(torch.tensor(PHOTO)[None], QUAD, Architecture().rim(QUAD), Conditions())
+    example = Examples(
+        torch.tensor(PHOTO)[None], QUAD, model.shape.filter_radius(QUAD), Conditions()
+    )
     with torch.no_grad():
         packed = (model if int8 else model.in_floats()).network.eval()(
-            example.signal, example.doubt, "quad"
+            example.signal, example.noise_sigma, "quad"
         )
     return example, unpacked(packed).numpy()
 
@@ -205,7 +280,7 @@ def example_and_answer(name, int8):
 )
 def test_the_runtime_gives_what_torch_gives(name, int8, least):
     example, expected = example_and_answer(name, int8)
-    planes = (tensor[0, 0, ..., None].numpy() for tensor in (example.signal, example.doubt))
+    planes = (tensor[0, 0, ..., None].numpy() for tensor in (example.signal, example.noise_sigma))
     result = runtime.run(weights.load(name), "quad", *planes, int8)
     assert rf.psnr(result.transpose(2, 0, 1), expected[0]) > least
 
@@ -227,7 +302,7 @@ def test_export(cli, tmp_path, name, precision, least, extra):
     plain = {"Add", "Concat", "Conv", "DepthToSpace", "Mul", "Relu", "Resize", "Tile"}
     assert {node.op_type for node in onnx.load(path).graph.node} - plain == extra
     example, expected = example_and_answer(name, precision == "int8")
-    feeds = {"signal": example.signal.numpy(), "doubt": example.doubt.numpy()}
+    feeds = {"signal": example.signal.numpy(), "doubt": example.noise_sigma.numpy()}
     assert rf.psnr(onnxruntime.InferenceSession(path).run(None, feeds)[0], expected) > least
 
 

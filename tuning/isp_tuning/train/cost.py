@@ -16,9 +16,9 @@ def parameters(model: Model) -> int:
 @torch.no_grad()
 def macs_per_pixel(model: Model, cfa: CFA) -> float:
     """Multiply-accumulates of the convolutions, without the overlap of tiles."""
-    side, rim = 2 * model.shape.step(cfa), model.shape.rim(cfa)
+    side, radius = 2 * model.shape.step(cfa), model.shape.filter_radius(cfa)
     zeros = next(model.network.parameters()).new_zeros
-    signal, doubt = zeros(1, 1, side + 2 * rim, side + 2 * rim), zeros(1, 1, side, side)
+    signal, noise_sigma = zeros(1, 1, side + 2 * radius, side + 2 * radius), zeros(1, 1, side, side)
     with FlopCounterMode(display=False) as counter:
-        model.network(signal, doubt, encoder_name(cfa))
+        model.network(signal, noise_sigma, encoder_name(cfa))
     return int(counter.get_total_flops()) / 2 / side**2

@@ -19,7 +19,9 @@ from isp_stages.demosaic.unified import weights
 from isp_stages.demosaic.unified.model import Model
 from isp_tuning import charts
 from isp_tuning.train import graphs, pictures
-from isp_tuning.train.examples import Conditions, Examples
+from isp_tuning.train.conditions import Conditions
+from isp_tuning.train.crops import Crops
+from isp_tuning.train.examples import Examples
 from isp_tuning.train.recipe import Mix
 
 CALIBRATION_TILES, CALIBRATION_SIZE = 48, 96
@@ -38,15 +40,15 @@ def export_onnx(
     model = Model.of(stored) if int8 else Model.of(stored).in_floats()
     cfa = cfa.shifted(*stored.encoder_for(cfa)[1])
     shape = model.shape
-    step, rim, halo = shape.step(cfa), shape.rim(cfa), shape.halo()
+    step, radius, halo = shape.step(cfa), shape.filter_radius(cfa), shape.halo()
     if tile % step or tile <= 2 * halo:
         raise SettingsError(f"--tile {tile}: {cfa} needs a multiple of {step} above {2 * halo}")
     graph = graphs.trace(model, cfa, (tile, tile))
     if int8 and not model.int8:
-        graph = _quantised(graph, _calibration(cfa, rim, tile, folders or []))
+        graph = _quantised(graph, _calibration(cfa, radius, tile, folders or []))
     facts = {
         "cfa": f"{cfa}, from the first pixel of doubt and of rgb",
-        "signal": f"1x1x{tile + 2 * rim}x{tile + 2 * rim}, the tile and a rim of {rim}",
+        "signal": f"1x1x{tile + 2 * radius}x{tile + 2 * radius}, the tile and a margin of {radius}",
         "doubt": f"1x1x{tile}x{tile}",
         "rgb": f"1x3x{tile}x{tile}, of which the outer {halo} pixels are to be dropped",
     }
@@ -56,7 +58,7 @@ def export_onnx(
 
 
 def _calibration(
-    cfa: CFA, rim: int, tile: int, folders: list[Path]
+    cfa: CFA, radius: int, tile: int, folders: list[Path]
 ) -> Iterator[dict[str, np.ndarray]]:
     """Inputs as in training: patchworks of crops under drawn cameras, and in sRGB."""
     if folders:
@@ -66,15 +68,15 @@ def _calibration(
             charts.render(kind, seed, pictures.TILE) for seed in range(6) for kind in charts.KINDS
         )
         tiles = np.array([255 * chart for chart in drawn]).round().astype(np.uint8)
-    crops, rng = pictures.Crops(tiles, Mix(charts=0), torch.device("cpu")), np.random.default_rng(0)
-    size = tile + 2 * rim
+    crops, rng = Crops(tiles, Mix(charts=0), torch.device("cpu")), np.random.default_rng(0)
+    size = tile + 2 * radius
     across = -(-size // CALIBRATION_SIZE)
     for index in range(max(CALIBRATION_TILES // across, 6)):
         parts = torch.unflatten(crops.draw(rng, across**2, CALIBRATION_SIZE), 0, (across, across))
         picture = parts.transpose(1, 2).flatten(2, 3).flatten(0, 1)[None, :size, :size]
         how = Conditions.draw(rng, Mix(), cfa, Camera()) if index % 3 else Conditions()
-        example = Examples(picture, cfa, rim, how)
-        yield {"signal": example.signal.numpy(), "doubt": example.doubt.numpy()}
+        example = Examples(picture, cfa, radius, how)
+        yield {"signal": example.signal.numpy(), "doubt": example.noise_sigma.numpy()}
 
 
 class _Reader(quantization.CalibrationDataReader):  # type: ignore[misc]

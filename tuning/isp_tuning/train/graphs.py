@@ -32,18 +32,21 @@ class _Path(nn.Module):
         elif isinstance(own, Encoder):
             own.unfactor()
 
-    def forward(self, signal: Tensor, doubt: Tensor) -> Any:
-        rgb = self.network(signal, doubt, self.encoder)
+    def forward(self, signal: Tensor, noise_sigma: Tensor) -> Any:
+        rgb = self.network(signal, noise_sigma, self.encoder)
         return rgb if self.packed else unpacked(rgb)
 
 
 def trace(source: Model, cfa: CFA, size: tuple[int, int] | None = None) -> onnx.ModelProto:
     """For a picture of `size`, with constants folded. Or, as a weights file holds it, for any."""
-    step, rim = source.shape.step(cfa), source.shape.rim(cfa)
+    step, radius = source.shape.step(cfa), source.shape.filter_radius(cfa)
     rows, columns = size or (4 * step, 6 * step)
-    example = torch.zeros(1, 1, rows + 2 * rim, columns + 2 * rim), torch.zeros(1, 1, rows, columns)
+    example = (
+        torch.zeros(1, 1, rows + 2 * radius, columns + 2 * radius),
+        torch.zeros(1, 1, rows, columns),
+    )
     steps = {2: step * torch.export.Dim("down", min=2), 3: step * torch.export.Dim("across", min=2)}
-    rimmed = {axis: length + 2 * rim for axis, length in steps.items()}
+    with_margin = {axis: length + 2 * radius for axis, length in steps.items()}
     for name in "torch.onnx", "onnxscript", "onnx_ir":
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -53,7 +56,7 @@ def trace(source: Model, cfa: CFA, size: tuple[int, int] | None = None) -> onnx.
             input_names=["signal", "doubt"],
             output_names=["rgb"],
             opset_version=OPSET,
-            dynamic_shapes=None if size else (rimmed, steps),
+            dynamic_shapes=None if size else (with_margin, steps),
             optimize=False,
             verbose=False,
         )

@@ -34,6 +34,8 @@ class _Fusion:
         if node.op_type == "DequantizeLinear":
             turned = _node("Transpose", [source], f"{result}_first", perm=CHANNELS_FIRST)
             return [turned, _node(node.op_type, [*turned.output, *node.input[1:]], result)]
+        if node.op_type == "ReduceSum" and self.makers[source].op_type == "Pow":
+            return _summed_squares(self.makers[source].input[0], result)
         if node.op_type != "QuantizeLinear":
             return [node]
         # The integers of a ReLU start at zero, so saturating does its work.
@@ -51,8 +53,9 @@ class _Fusion:
             return _doubled(given[0][0], result)
         if maker.op_type == "Tile":
             return _tiled(maker, node)
-        turned = _node("Transpose", [source], f"{result}_last", perm=CHANNELS_LAST)
-        return [turned, _node(node.op_type, [*turned.output, *node.input[1:]], result)]
+        last = f"{result}_last"
+        turned = _divided(maker, last) if maker.op_type == "Div" else [_last(source, last)]
+        return [*turned, _node(node.op_type, [last, *node.input[1:]], result)]
 
     def _integers(self, name: str) -> list[str]:
         """The integers, step and zero that a value stands for, if it is a rounded one."""
@@ -78,12 +81,33 @@ def _tiled(tile: NodeProto, rounding: NodeProto) -> list[NodeProto]:
     result = rounding.output[0]
     names = {part: f"{result}_{part}" for part in ("last", "period", "order", "repeats")}
     return [
-        _node("Transpose", [tile.input[0]], names["last"], perm=CHANNELS_LAST),
+        _last(tile.input[0], names["last"]),
         _node("QuantizeLinear", [names["last"], *rounding.input[1:]], names["period"]),
         _node("Constant", [], names["order"], value_ints=CHANNELS_LAST),
         _node("Gather", [tile.input[1], names["order"]], names["repeats"]),
         _node("Tile", [names["period"], names["repeats"]], result),
     ]
+
+
+def _summed_squares(source: str, result: str) -> list[NodeProto]:
+    """Over the channels, in one pass. It shares its transpose with the division that follows."""
+    names = {part: f"{result}_{part}" for part in ("last", "axes", "sums")}
+    return [
+        _last(source, names["last"]),
+        _node("Constant", [], names["axes"], value_ints=[3]),
+        _node("ReduceSumSquare", [names["last"], names["axes"]], names["sums"]),
+        _node("Transpose", [names["sums"]], result, perm=CHANNELS_FIRST),
+    ]
+
+
+def _divided(division: NodeProto, result: str) -> list[NodeProto]:
+    """With the channels last, which a convolution's result takes on for nothing."""
+    turned = [_last(name, f"{result}_{index}") for index, name in enumerate(division.input)]
+    return [*turned, _node("Div", [node.output[0] for node in turned], result)]
+
+
+def _last(source: str, result: str) -> NodeProto:
+    return _node("Transpose", [source], result, perm=CHANNELS_LAST)
 
 
 def _node(kind: str, inputs: list[str], output: str, **attributes: Any) -> NodeProto:

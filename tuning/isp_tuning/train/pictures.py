@@ -1,4 +1,4 @@
-"""Training pictures: loading, holding some out, and drawing crops."""
+"""Training pictures: loading them as tiles, and holding some out."""
 
 import re
 from collections.abc import Sequence
@@ -7,16 +7,11 @@ from zlib import crc32
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
 
 from isp.errors import InputError
-from isp_tuning import charts
 from isp_tuning.pictures.files import find_pictures, read_picture
-from isp_tuning.train.recipe import Mix
 
 TILE = 256
-CHARTS = 160
 
 
 def load(folders: Sequence[Path], held_out: float) -> tuple[np.ndarray, np.ndarray]:
@@ -50,43 +45,3 @@ def _tiles(path: Path) -> list[np.ndarray]:
 def detail(tile: np.ndarray) -> float:
     """How much an 8-bit tile has to teach."""
     return float((cv2.Laplacian(tile, cv2.CV_32F).std() + 1) ** 0.7)
-
-
-class Crops:
-    """Draws varied crops, detailed ones more often, on the device that trains."""
-
-    def __init__(self, tiles: np.ndarray, mix: Mix, device: torch.device) -> None:
-        rendered = [
-            charts.render(charts.KINDS[seed % len(charts.KINDS)], seed, TILE)
-            for seed in range(min(CHARTS, len(tiles)) if mix.charts else 0)
-        ]
-        weights = np.array([detail(tile) for tile in tiles])
-        odds = [
-            *(1 - mix.charts) * weights / weights.sum(),
-            *[mix.charts / max(len(rendered), 1)] * len(rendered),
-        ]
-        self.odds, self.mix = np.cumsum(odds), mix
-        everything = [*tiles, *((255 * chart).round().astype(np.uint8) for chart in rendered)]
-        self.tiles = torch.from_numpy(np.stack(everything)).to(device)
-
-    def draw(self, rng: np.random.Generator, count: int, size: int) -> Tensor:
-        """sRGB on a scale of 0 to 1, shaped (count, size, size, 3)."""
-        chosen = np.searchsorted(self.odds, rng.random(count) * self.odds[-1])
-        return torch.stack([self._vary(rng, self.tiles[index], size) for index in chosen])
-
-    def _vary(self, rng: np.random.Generator, tile: Tensor, size: int) -> Tensor:
-        blurred = rng.random() < self.mix.blurred
-        side = size + 2 * blurred
-        top, left = rng.integers(TILE - side + 1, size=2)
-        crop = tile[top : top + side, left : left + side]
-        crop = crop.flip([axis for axis in (0, 1) if rng.random() < 0.5])
-        crop = (crop.transpose(0, 1) if rng.random() < 0.5 else crop).contiguous() / 255
-        if rng.random() < self.mix.recoloured:
-            matrix = 1 / 3 + rng.uniform(1.1, 2) * (np.eye(3) - 1 / 3)
-            matrix = rng.permutation(matrix) if rng.random() < 0.5 else matrix
-            crop = (crop @ crop.new_tensor(matrix.T * rng.uniform(0.8, 1.05))).clamp_(0, 1)
-        if blurred:
-            spread = rng.uniform(0.05, 0.4)
-            crop = crop[1:-1].lerp((crop[:-2] + crop[2:]) / 2, spread)
-            crop = crop[:, 1:-1].lerp((crop[:, :-2] + crop[:, 2:]) / 2, spread)
-        return crop

@@ -6,9 +6,10 @@ from datetime import timedelta
 import torch
 from rich.progress import Progress, TimeElapsedColumn
 from torch import distributed
+from torch._inductor.exc import InductorError
 
 from isp.engine.devices import torch_device
-from isp.errors import SettingsError
+from isp.errors import SettingsError, UnavailableError
 from isp_stages.demosaic.unified.architecture import encoder_name
 from isp_tuning.train import cost
 from isp_tuning.train.recipe import Recipe
@@ -28,7 +29,16 @@ def run_recipe(recipe: Recipe, device_name: str | None) -> None:
     if together:
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        _train(Trainer(recipe, device))
+        phases = recipe.in_turn()
+        for phase in phases:
+            _train(Trainer(phase, device), runnable=phase is phases[-1])
+            if together:  # the next phase reads what the first process writes
+                distributed.barrier()
+    except InductorError as error:
+        cause = str(error).partition("\n")[0]
+        raise UnavailableError(
+            f"torch cannot compile here ({cause}): set compile: false"
+        ) from error
     finally:
         if together:
             distributed.destroy_process_group()
@@ -44,7 +54,7 @@ def _device(name: str | None) -> torch.device:
     return device
 
 
-def _train(trainer: Trainer) -> None:
+def _train(trainer: Trainer, runnable: bool) -> None:
     if trainer.rank:
         for _ in trainer.run():
             pass
@@ -65,5 +75,5 @@ def _train(trainer: Trainer) -> None:
                     "; ".join(rows),
                     flush=True,
                 )
-    save_weights(model, trainer.recipe.output)
+    save_weights(model, trainer.recipe.output, runnable)
     print(f"wrote {trainer.recipe.output}")

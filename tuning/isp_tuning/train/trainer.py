@@ -6,6 +6,7 @@ from dataclasses import replace
 from io import BytesIO
 from time import monotonic
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 import torch
@@ -20,15 +21,16 @@ from isp_stages.demosaic.unified import weights
 from isp_stages.demosaic.unified.architecture import encoder_name, standard
 from isp_stages.demosaic.unified.layers import unpacked
 from isp_stages.demosaic.unified.model import Model
-from isp_tuning.synth.random_camera import draw_camera
-from isp_tuning.synth.standard_camera import NOISY, noise_terms
-from isp_tuning.train import first_steps, losses, pictures
-from isp_tuning.train.examples import Conditions, Examples, draw_missing
+from isp_stages.demosaic.unified.network import Compact
+from isp_tuning.train import first_steps, losses, pictures, validation
+from isp_tuning.train.conditions import Conditions, draw_missing
+from isp_tuning.train.crops import Crops
+from isp_tuning.train.examples import Examples
 from isp_tuning.train.recipe import Recipe
 
 WARM_UP_STEPS, MEASURING_STEPS = 200, 30
 CHECKPOINT_SECONDS = 120
-VALIDATION_SIZE = 192
+LARGEST_CROP = pictures.TILE - 24
 # Convolutions pad with zeros, which leaves the outermost pixels of a crop unlike any in use.
 EDGE = 3
 
@@ -51,23 +53,22 @@ class Trainer:
         self.turns = [standard(CFA.parse(spec)) for spec in specs]
         self.cfas = list(dict.fromkeys(self.turns))
         torch.manual_seed(recipe.seed)
-        self.model = (
-            Model.of(weights.load(recipe.start), recipe.int8)
-            if recipe.start
-            else Model(recipe.architecture, bool(recipe.int8))
-        )
+        self.start = weights.load(recipe.start) if recipe.start else None
+        self.model = self._first_model()
         for cfa in self.cfas:
             self.model.add_encoder(cfa)
-            step, largest = self.model.shape.step(cfa), pictures.TILE - 24
-            if recipe.crop % step or recipe.crop > largest:
-                raise SettingsError(f"crop: {cfa} needs a multiple of {step}, up to {largest}")
+            if self._crop(cfa) > LARGEST_CROP:
+                most = LARGEST_CROP - LARGEST_CROP % self.model.shape.step(cfa)
+                raise SettingsError(f"crop: the most for {cfa} is {most}")
         self.network = self.model.network.to(device).train()
         self.optimisers = self._optimisers()
         tiles, held_out = pictures.load(recipe.pictures, recipe.held_out)
-        self.crops = pictures.Crops(tiles, recipe.mix, device)
+        self.crops = Crops(tiles, recipe.mix, device)
         self.held_out = torch.from_numpy(held_out[:64]).to(device)
-        if self.model.int8 and not (recipe.start and weights.load(recipe.start).header.int8):
+        if self.model.int8 and (recipe.grow or not (self.start and self.start.header.int8)):
             first_steps.measure(self.model, self._exercise)
+        if isinstance(self.network, Compact):
+            self.network.compiled = recipe.compile
         self.bfloat16 = _has_bfloat16(device)
         self.step, self.seconds = 0, 0.0
         self.checkpoint = recipe.output.with_suffix(".checkpoint")
@@ -89,23 +90,17 @@ class Trainer:
 
     @torch.no_grad()
     def validate(self) -> dict[str, list[float]]:
-        noisy = draw_camera(np.random.default_rng(0), (NOISY, NOISY))
-        noisy = noisy.model_copy(update={"noise": noise_terms(NOISY)})
-        clean = noisy.model_copy(update={"noise": None})
         scores: dict[str, list[float]] = {}
-        for name, camera in ("srgb", None), ("raw", clean), ("noisy", noisy):
+        for name, (how, zoom) in validation.PROTOCOLS.items():
             for cfa in self.cfas:
-                rim, step = self.model.shape.rim(cfa), self.model.shape.step(cfa)
-                size = VALIDATION_SIZE // step * step + 2 * rim
-                errors = []
-                for crops in torch.split(self.held_out[:, :size, :size] / 255, 4):
-                    shown, truth = self._answer(
-                        cfa, [Examples(crops, cfa, rim, Conditions(camera))]
-                    )
-                    errors.append(losses.log_mse(shown, truth))
-                scores.setdefault(name, []).append(
-                    float(-10 / np.log(10) * torch.cat(errors).mean())
-                )
+                radius, step = self.model.shape.filter_radius(cfa), self.model.shape.step(cfa)
+                size = validation.SIZE // step * step + 2 * radius
+                errors = [
+                    losses.log_mse(*self._answer(cfa, [Examples(crops, cfa, radius, how)]))
+                    for crops in torch.split(validation.crops(self.held_out, size, zoom), 4)
+                ]
+                psnr = -10 / np.log(10) * torch.cat(errors).mean()
+                scores.setdefault(name, []).append(float(psnr))
         return scores
 
     def save_checkpoint(self) -> None:
@@ -119,6 +114,15 @@ class Trainer:
             }
             torch.save(state, saved := BytesIO())
             write_whole(self.checkpoint, saved.getvalue())
+
+    def _first_model(self) -> Model:
+        if not self.start:
+            return Model(self.recipe.architecture, bool(self.recipe.int8))
+        model = Model.of(self.start, self.recipe.int8)
+        return model.grown(self.recipe.architecture) if self.recipe.grow else model
+
+    def _crop(self, cfa: CFA) -> int:
+        return self.recipe.crop + -self.recipe.crop % self.model.shape.step(cfa)
 
     def _resume(self) -> None:
         if not self.checkpoint.exists():
@@ -140,30 +144,35 @@ class Trainer:
 
     def _identity(self) -> dict[str, Any]:
         """What a resumed run may not change."""
-        fixed = {"start", "architecture", "int8", "train", "optimiser", "held_out", "seed"}
+        fixed = {"architecture", "int8", "train", "optimiser", "held_out", "seed"}
         cfas = [encoder_name(cfa) for cfa in self.turns]
-        return self.recipe.model_dump(mode="json", include=fixed) | {"cfas": cfas}
+        # By content: an earlier phase that has gone on since leaves other weights at the same path.
+        start = self.start and sum(map(crc32, self.start.tensors.values()))
+        return self.recipe.model_dump(mode="json", include=fixed) | {"cfas": cfas, "start": start}
 
     def _examples(self, step: int, rank: int) -> tuple[CFA, list[Examples]]:
         recipe = self.recipe
         # Seeded by the step, so that a resumed run draws what an unbroken one would.
         rng = np.random.default_rng([recipe.seed, step, rank])
         cfa = self.turns[step % len(self.turns)]
-        rim = self.model.shape.rim(cfa)
-        crops = self.crops.draw(rng, recipe.batch, recipe.crop + 2 * rim)
-        plain = int(recipe.batch * recipe.mix.srgb + rng.random())
+        radius = self.model.shape.filter_radius(cfa)
+        size, plain = (
+            self._crop(cfa) + 2 * radius,
+            int(recipe.batch * recipe.mix.srgb + rng.random()),
+        )
         groups = []
-        for part, raw in (crops[:plain], False), (crops[plain:], True):
-            if len(part):
+        for count, raw in (plain, False), (recipe.batch - plain, True):
+            if count:
+                crops = self.crops.draw(rng, count, size, raw)
                 how = Conditions.draw(rng, recipe.mix, cfa, self.camera) if raw else Conditions()
-                missing = draw_missing(rng, recipe.mix, cfa, rim, part.shape[1], self.camera)
-                groups.append(Examples(part, cfa, rim, replace(how, missing=missing)))
+                missing = draw_missing(rng, recipe.mix, cfa, radius, size, self.camera)
+                groups.append(Examples(crops, cfa, radius, replace(how, missing=missing)))
         return cfa, groups
 
     def _exercise(self, network: nn.Module) -> None:
         for cfa, groups in (self._examples(step, 0) for step in range(MEASURING_STEPS)):
             for group in groups:
-                network(group.signal, group.doubt, encoder_name(cfa))
+                network(group.signal, group.noise_sigma, encoder_name(cfa))
 
     def _learn(self, progress: float) -> None:
         recipe, answers = self.recipe, self._answer(*self._examples(self.step, self.rank))
@@ -180,9 +189,12 @@ class Trainer:
             optimiser.step()
 
     def _answer(self, cfa: CFA, groups: list[Examples]) -> tuple[Tensor, Tensor]:
-        signal, doubt = torch.cat([g.signal for g in groups]), torch.cat([g.doubt for g in groups])
+        signal, noise_sigma = (
+            torch.cat([g.signal for g in groups]),
+            torch.cat([g.noise_sigma for g in groups]),
+        )
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            answers = unpacked(self.network(signal, doubt, encoder_name(cfa)))
+            answers = unpacked(self.network(signal, noise_sigma, encoder_name(cfa)))
         parts = torch.split(answers, [len(group.signal) for group in groups])
         shown = torch.cat([group.shown(part) for group, part in zip(groups, parts)])
         inside = np.s_[:, EDGE:-EDGE, EDGE:-EDGE]

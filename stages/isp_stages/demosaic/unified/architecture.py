@@ -11,6 +11,8 @@ from isp_stages.demosaic import kriging
 
 type Width = Annotated[int, Field(ge=1, le=4096)]
 type Blocks = Annotated[int, Field(ge=0, le=64)]
+# The spacing of the local RMS's nodes, at half resolution.
+RMS_STRIDE = 2
 
 
 class Architecture(Settings):
@@ -26,6 +28,8 @@ class Architecture(Settings):
     """Whether the encoder's 3x3 convolution is two of 2x2, of which only one needs floats."""
     decoder: Literal[1, 3] = 3
     """The side of the last convolution."""
+    normalised: bool = False
+    """Whether the core sees detail over its local RMS, so that 8 bits serve shadows as well."""
 
     @model_validator(mode="after")
     def _one_entry_a_level(self) -> Self:
@@ -37,16 +41,17 @@ class Architecture(Settings):
         """The sides of the output are multiples of this, from the CFA's origin."""
         return lcm(cell(cfa), 2 ** (len(self.widths) - (self.kind == "paper")))
 
-    def rim(self, cfa: CFA) -> int:
-        """How much larger than the output the input is, on each side."""
+    def filter_radius(self, cfa: CFA) -> int:
+        """The reach of the linear estimate: the input is so many pixels larger on each side."""
         return kriging.margin_for(cfa) if self.kind == "compact" else 0
 
     def halo(self) -> int:
-        """How far into the output the zero padding of the convolutions reaches."""
+        """How many pixels into the output the padding reaches. Tiles overlap by as many."""
         levels = list(enumerate(zip(self.blocks_down, self.blocks_up)))
         if self.kind == "paper":
             return 12 + sum(2**level * (4 * down + 5 * up + 1) for level, (down, up) in levels)
-        reach = 1
+        # The first convolution, then the window of the local RMS and its interpolation.
+        reach = 1 + self.normalised * (3 * RMS_STRIDE // 2)
         for level, (down, _) in levels:
             reach = (-(-reach // 2) if level else reach) + down
         for up in self.blocks_up[::-1]:

@@ -23,24 +23,23 @@ class Encoder(nn.Module):
 
     def __init__(self, shape: Architecture, cfa: CFA, int8: bool, factored: bool) -> None:
         super().__init__()
-        width, self.cell, self.rim = shape.widths[0], cell(cfa), shape.rim(cfa)
+        width, self.cell, self.radius = shape.widths[0], cell(cfa), shape.filter_radius(cfa)
         half = self.cell // 2
         self.factored = factored
         if self.factored:
             self._add_factors(cfa)
         else:
-            filters = kriging.cell_filters(cfa, self.cell, self.rim)
+            filters = kriging.cell_filters(cfa, self.cell, self.radius)
             self.register_buffer("estimate", self._packed(filters)[:, None])
         self.first = Conv(INPUTS, INPUTS, 2) if shape.split_first else Conv(INPUTS, width, 3)
-        if shape.split_first:
-            self.widen = Conv(INPUTS, width, 2, 1.7, int8)
+        self.widen = Conv(INPUTS, width, 2, 1.7, int8) if shape.split_first else nn.Identity()
         self.gain_in = nn.Parameter(torch.ones(1, width, half, half))
         self.gain_out = nn.Parameter(torch.ones(1, width, half, half))
 
     def _add_factors(self, cfa: CFA) -> None:
         """A few components of colour, and what they add to each site's own sample."""
-        cell, side = self.cell, self.cell + 2 * self.rim
-        into, out = kriging.colour_filters(cfa, cell, self.rim, 5e-4, 8)
+        cell, side = self.cell, self.cell + 2 * self.radius
+        into, out = kriging.colour_filters(cfa, cell, self.radius, 5e-4, 8)
         self.register_buffer("into", torch.tensor(into.T.reshape(-1, 1, side, side)))
         self.register_buffer("out", self._packed(out.T.reshape(cell, cell, 3, -1, 1, 1)))
 
@@ -53,31 +52,33 @@ class Encoder(nn.Module):
     def unfactor(self) -> None:
         """The same estimate by one convolution, which costs more but which any NPU takes."""
         if self.factored:
-            cell, rim = self.cell, self.rim
+            cell, radius = self.cell, self.radius
             own = (
                 np.eye(cell * cell, dtype=np.float32)
                 .repeat(3, 0)
                 .reshape(cell, cell, 3, cell, cell)
             )
             filters = torch.tensordot(self.out[..., 0, 0], self.into, 1)
-            own_filters = functional.pad(self._packed(own)[:, None], (rim,) * 4)
+            own_filters = functional.pad(self._packed(own)[:, None], (radius,) * 4)
             self.register_buffer("estimate", filters + own_filters)
             self.factored = False
 
-    def linear(self, signal: Tensor, doubt: Tensor) -> tuple[Tensor, Tensor]:
-        """At half size: the estimate, whose channels may go on, and the estimate with the doubt."""
+    def linear(self, signal: Tensor, noise_sigma: Tensor) -> tuple[Tensor, Tensor]:
+        """At half size: the estimate, whose channels may go on, and the estimate with the noise."""
         # A pixel unshuffle would export as a transpose of six axes, which NPUs refuse.
-        unshuffle = torch.eye(4, device=doubt.device).view(4, 1, 2, 2)
+        unshuffle = torch.eye(4, device=noise_sigma.device).view(4, 1, 2, 2)
         if not self.factored:
             estimate = functional.conv2d(signal, self.estimate, stride=self.cell)
             if self.cell > 2:
                 estimate = functional.pixel_shuffle(estimate, self.cell // 2)
-            x = torch.cat([estimate, functional.conv2d(doubt, unshuffle, stride=2)], 1)
+            x = torch.cat([estimate, functional.conv2d(noise_sigma, unshuffle, stride=2)], 1)
             return estimate, x.contiguous(memory_format=layout())
-        planes = torch.cat([signal[..., self.rim : -self.rim, self.rim : -self.rim], doubt], 1)
+        planes = torch.cat(
+            [signal[..., self.radius : -self.radius, self.radius : -self.radius], noise_sigma], 1
+        )
         of_signal = widened(unshuffle.repeat(3, 1, 1, 1))
-        of_doubt = functional.pad(unshuffle, (0, 0) * 3 + (COLOURS, 0))
-        own = functional.conv2d(planes, torch.cat([of_signal, of_doubt], 1), stride=2)
+        of_noise = functional.pad(unshuffle, (0, 0) * 3 + (COLOURS, 0))
+        own = functional.conv2d(planes, torch.cat([of_signal, of_noise], 1), stride=2)
         x = (own.permute(0, 2, 3, 1) + self._differences(signal)).permute(0, 3, 1, 2)
         return x, x
 

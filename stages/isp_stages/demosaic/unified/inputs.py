@@ -11,11 +11,11 @@ MISSING = -0.1
 
 
 def inputs(job: Job, mosaic: Array, grid: Grid) -> tuple[Array, Array]:
-    """The signal, and each sample's doubt."""
-    doubt = job.deviation(mosaic, grid)
+    """The signal, and each sample's noise deviation."""
+    noise_sigma = job.deviation(mosaic, grid)
     if job.meta.missing:
-        doubt = doubt + job.meta.missing.at(grid, doubt) * (MISSING - doubt)
-    return (mosaic if job.compander else mosaic + SRGB_SHIFT), doubt
+        noise_sigma = noise_sigma + job.meta.missing.at(grid, noise_sigma) * (MISSING - noise_sigma)
+    return (mosaic if job.compander else mosaic + SRGB_SHIFT), noise_sigma
 
 
 def output(job: Job, rgb: Array) -> Array:

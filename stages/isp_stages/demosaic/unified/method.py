@@ -21,7 +21,11 @@ class Unified(Denoising):
         self.encoder, self.origin = self.weights.encoder_for(job.cfa)
         runtime.library()
         shape = self.weights.header.architecture
-        self.rim, self.halo, self.period = shape.rim(job.cfa), shape.halo(), shape.step(job.cfa)
+        self.rim, self.halo, self.period = (
+            shape.filter_radius(job.cfa),
+            shape.halo(),
+            shape.step(job.cfa),
+        )
         self.margin = self.rim + self.halo
 
     def source(self, region: Region) -> Region:

@@ -44,6 +44,21 @@ class Model:
             raise InputError(f"{stored.name}: its tensors do not fit its architecture") from error
         return model
 
+    def grown(self, shape: Architecture) -> Model:
+        """A model with more levels or blocks, of which the new ones add nothing as yet."""
+        model = Model(shape, self.int8)
+        for cfa in self.cfas:
+            model.add_encoder(cfa, self.network.encoders[encoder_name(cfa)].factored)
+        own, tensors = self.network.state_dict(), model.network.state_dict()
+        for name, value in own.items():
+            if name not in tensors or tensors[name].shape != value.shape:
+                raise SettingsError(f"grow: the architecture has no place for the start's {name}")
+        for name, value in tensors.items():
+            if name.endswith(("mix.weight", "up.weight")):
+                value.zero_()
+        model.network.load_state_dict(own, strict=False)
+        return model
+
     def in_floats(self) -> Model:
         """A copy that computes in floats what this one may compute in 8 bits."""
         model = deepcopy(self)
@@ -65,12 +80,12 @@ class Model:
             self.network.encoders[encoder_name(cfa)] = self.network.new_encoder(cfa, factored)
 
 
-def run(weights: Weights, encoder: str, signal: Tensor, doubt: Tensor) -> Tensor:
+def run(weights: Weights, encoder: str, signal: Tensor, noise_sigma: Tensor) -> Tensor:
     """What `runtime.run` does, for tensors, with any batch axis, and in floats throughout."""
-    planes = (plane.reshape(-1, 1, *plane.shape[-3:-1]) for plane in (signal, doubt))
+    planes = (plane.reshape(-1, 1, *plane.shape[-3:-1]) for plane in (signal, noise_sigma))
     with torch.autocast(signal.device.type, torch.float16, enabled=signal.is_cuda):
         packed = _network(weights, signal.device)(*planes, encoder)
-    return unpacked(packed).movedim(1, -1).reshape(*doubt.shape[:-1], 3)
+    return unpacked(packed).movedim(1, -1).reshape(*noise_sigma.shape[:-1], 3)
 
 
 @lru_cache(4)

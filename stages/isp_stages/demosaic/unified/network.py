@@ -4,15 +4,21 @@ Apart from the gains, nothing has a bias, and the first convolution sums to zero
 So a flat colour comes back exactly, and the correction scales with the local contrast.
 """
 
+from collections.abc import Callable
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from isp.grid.cfa import CFA
-from isp_stages.demosaic.unified.architecture import Architecture
+from isp_stages.demosaic.unified.architecture import RMS_STRIDE, Architecture
 from isp_stages.demosaic.unified.encoder import Encoder
 from isp_stages.demosaic.unified.layers import COLOURS, DETAIL, INPUTS, Conv, widened
 from isp_stages.demosaic.unified.rounding import rounding
+
+# Keeps float32's own error on a flat colour from being taken for detail.
+RMS_FLOOR = 1e-3
 
 
 class Block(nn.Module):
@@ -62,10 +68,10 @@ class Context(nn.Module):
         self.round_read = rounding(int8, signed=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        colours, doubt = self.read.kernel[:, :COLOURS], self.read.kernel[:, COLOURS:]
+        colours, noise_sigma = self.read.kernel[:, :COLOURS], self.read.kernel[:, COLOURS:]
         # Differences between the colours are small beside their mean.
         colours = 4 * colours - 3 * colours.mean(1, keepdim=True)
-        read = functional.conv2d(x, torch.cat([colours, 2 * DETAIL * doubt], 1), self.bias)
+        read = functional.conv2d(x, torch.cat([colours, 2 * DETAIL * noise_sigma], 1), self.bias)
         return torch.as_tensor(self.round_read(read.relu_()))
 
 
@@ -79,7 +85,8 @@ class Scaling(nn.Module):
         )
 
     def forward(self, features: Tensor, by_context: Tensor, by_position: Tensor) -> Tensor:
-        gains = self.round_gains(self.round_context(by_context) + self.round_gains(by_position))
+        by_position = self.round_gains(by_position.to(by_context.dtype))
+        gains = self.round_gains(self.round_context(by_context) + by_position)
         return torch.as_tensor(self.round_product(features * gains))
 
 
@@ -88,6 +95,9 @@ class Compact(nn.Module):
 
     With `int8`, the core and the decoder compute in 8 bits. They carry only the correction.
     """
+
+    compiled = False
+    """Whether training steps go through torch's compiler."""
 
     def __init__(self, shape: Architecture, int8: bool = False) -> None:
         super().__init__()
@@ -101,8 +111,8 @@ class Compact(nn.Module):
     def new_encoder(self, cfa: CFA, factored: bool) -> nn.Module:
         return Encoder(self.shape, cfa, self.decoder.int8, factored)
 
-    def forward(self, signal: Tensor, doubt: Tensor, encoder: str) -> Tensor:
-        """RGB from a mosaic and each sample's doubt. `signal` alone has the rim around it.
+    def forward(self, signal: Tensor, noise_sigma: Tensor, encoder: str) -> Tensor:
+        """RGB from a mosaic and each sample's noise deviation. Only `signal` has a margin.
 
         The result is still packed: `unpacked` makes it a picture.
         """
@@ -110,17 +120,49 @@ class Compact(nn.Module):
         assert isinstance(own, Encoder)
         # The signal needs float32: only what is left without its local mean may be rounded.
         with torch.autocast(signal.device.type, enabled=False):
-            estimate, x = own.linear(signal, doubt)
+            estimate, x = own.linear(signal, noise_sigma)
             detail = own.detail(x)
+        gains = own.repeated(own.gain_in, x), own.repeated(own.gain_out, x)
+        learning = self.training and torch.is_grad_enabled()
+        correction = _compiled_correction() if self.compiled and learning else Compact.correction
+        return estimate + correction(self, x, detail, own.widen, *gains, estimate.shape[1])
+
+    def correction(
+        self,
+        x: Tensor,
+        detail: Tensor,
+        widen: nn.Module,
+        gain_in: Tensor,
+        gain_out: Tensor,
+        channels: int,
+    ) -> Tensor:
+        """The part that is the same for every CFA, and so is compiled only once."""
+        if self.shape.normalised:
+            rms = local_rms(detail)
+            detail = detail / rms
         context = self.context(x)
-        gain_in = own.repeated(own.gain_in.to(context.dtype), x)
-        gain_out = own.repeated(own.gain_out.to(context.dtype), x)
-        if self.shape.split_first:
-            detail = own.widen(self.round_narrow(detail))
-        features = self.round_detail(detail).to(context.dtype)
-        features = self.core(self.scale_in(features, self.context.gain_in(context), gain_in))
-        features = self.scale_out(features, self.context.gain_out(context), gain_out)
+        features = self.round_detail(widen(self.round_narrow(detail))).to(context.dtype)
+        features = self.scale_in(features, self.context.gain_in(context), gain_in)
+        features = self.scale_out(self.core(features), self.context.gain_out(context), gain_out)
         kernel = self.decoder.kernel / DETAIL
-        kernel = widened(kernel) if self.decoder.int8 or own.factored else kernel
-        correction = self.round_correction(self.decoder.with_kernel(features, kernel))
-        return torch.as_tensor(estimate + correction[:, : estimate.shape[1]])
+        kernel = widened(kernel) if self.decoder.int8 or channels > COLOURS else kernel
+        correction: Tensor = self.round_correction(self.decoder.with_kernel(features, kernel))
+        if self.shape.normalised:
+            return correction[:, :channels] * rms[..., : x.shape[-2], : x.shape[-1]]
+        return correction[:, :channels]
+
+
+@cache
+def _compiled_correction() -> Callable[..., Tensor]:
+    return torch.compile(Compact.correction, dynamic=False)
+
+
+def local_rms(detail: Tensor) -> Tensor:
+    """The RMS of all channels around each pixel, as one smooth plane."""
+    power = detail.square().sum(1, keepdim=True)
+    nodes = functional.avg_pool2d(
+        power, 2 * RMS_STRIDE, RMS_STRIDE, RMS_STRIDE // 2, ceil_mode=True, count_include_pad=False
+    )
+    nodes = (nodes / detail.shape[1] + RMS_FLOOR**2).sqrt()
+    rms = functional.interpolate(nodes, None, float(RMS_STRIDE), "bilinear")
+    return rms[..., : detail.shape[-2], : detail.shape[-1]]

@@ -41,7 +41,7 @@ class Paper(nn.Module):
     def new_encoder(self, cfa: CFA, factored: bool) -> nn.Module:
         return _stack(nn.Conv2d, [1] + [self.width] * 8)
 
-    def forward(self, signal: Tensor, doubt: Tensor, encoder: str) -> Tensor:
+    def forward(self, signal: Tensor, noise_sigma: Tensor, encoder: str) -> Tensor:
         # It takes no noise input, and its sigmoid spans 0 to 1, where sRGB lies once shifted back.
         shift = (signal.amax((1, 2, 3), keepdim=True) <= 0).to(signal.dtype)
         x, skips = self.encoders[encoder](signal + shift), []
@@ -50,4 +50,6 @@ class Paper(nn.Module):
             skips.append(x)
         for grow, block, skip in reversed(list(zip(self.grow, self.up, skips))):
             x = block(torch.cat([grow(x).relu(), skip], 1))
-        return torch.pixel_unshuffle(torch.sigmoid(self.decoder(x).float()) - shift + 0 * doubt, 2)
+        return torch.pixel_unshuffle(
+            torch.sigmoid(self.decoder(x).float()) - shift + 0 * noise_sigma, 2
+        )

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from isp.errors import InputError, UnavailableError
-from isp_stages.demosaic.unified.weights import DIMENSIONS, Weights, graph_name
+from isp_stages.demosaic.unified.weights import DIMENSIONS, Weights
 
 _building = Lock()
 
@@ -30,18 +30,18 @@ def library() -> Any:
 
 
 def run(
-    weights: Weights, encoder: str, signal: np.ndarray, doubt: np.ndarray, int8: bool = False
+    weights: Weights, encoder: str, signal: np.ndarray, noise_sigma: np.ndarray, int8: bool = False
 ) -> np.ndarray:
-    """RGB, from one picture's signal and doubt, each with one channel. It is thread-safe."""
+    """RGB, from one picture's signal and noise_sigma, each with one channel. It is thread-safe."""
     # Only with fixed sizes do floats keep the runtime's fast memory layout from layer to layer.
-    sizes = () if int8 else (*signal.shape[:2], *doubt.shape[:2])
+    sizes = () if int8 else (*signal.shape[:2], *noise_sigma.shape[:2])
     with _building:
         session = _session(weights, encoder, int8, sizes)
-    feeds = {"signal": signal, "doubt": doubt}
+    feeds = {"signal": signal, "doubt": noise_sigma}
     feeds = {name: np.ascontiguousarray(plane[None, None, ..., 0]) for name, plane in feeds.items()}
     with _blaming(weights):
-        pairs = session.run(None, feeds)[0][0, :12].reshape(6, 2, doubt.size // 4)
-    return _unpacked(pairs, len(doubt) // 2)
+        pairs = session.run(None, feeds)[0][0, :12].reshape(6, 2, noise_sigma.size // 4)
+    return _unpacked(pairs, len(noise_sigma) // 2)
 
 
 def _unpacked(pairs: np.ndarray, rows: int) -> np.ndarray:
@@ -56,7 +56,7 @@ def _unpacked(pairs: np.ndarray, rows: int) -> np.ndarray:
 
 @lru_cache(32)
 def _session(weights: Weights, encoder: str, int8: bool, sizes: tuple[int, ...]) -> Any:
-    ort = library()
+    ort, graph = library(), weights.graph(encoder, int8)
     options = ort.SessionOptions()
     # The executor runs a tile on each core, which is faster than all cores on one tile.
     options.intra_op_num_threads, options.log_severity_level = 1, 4
@@ -72,7 +72,7 @@ def _session(weights: Weights, encoder: str, int8: bool, sizes: tuple[int, ...])
     with _blaming(weights):
         options.add_external_initializers(list(tensors), values)
         return ort.InferenceSession(
-            weights.graphs[graph_name(encoder, int8)],
+            graph,
             options,
             ["CPUExecutionProvider"],
             # These would move a transpose from where it is free to where it is not.

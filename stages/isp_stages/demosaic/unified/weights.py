@@ -46,6 +46,14 @@ class Weights:
                     return encoder_name(trained), (y, x)
         raise UnavailableError(f"the model {self.name} has no encoder for {standard(cfa)}")
 
+    def graph(self, encoder: str, int8: bool) -> bytes:
+        """One CFA's path through the network, in ONNX."""
+        if not self.graphs:
+            raise InputError(
+                f"the model {self.name} is unfinished: only training can go on from it"
+            )
+        return self.graphs[graph_name(encoder, int8)]
+
     def tensors_of(self, encoder: str) -> dict[str, np.ndarray]:
         """What one CFA's graph in floats refers to: its own tensors and the shared ones."""
         return {
