@@ -19,6 +19,8 @@ PRIMARIES = {
     "display-p3": ((0.68, 0.32), (0.265, 0.69), (0.15, 0.06)),
     "prophoto": ((0.7347, 0.2653), (0.1596, 0.8404), (0.0366, 0.0001)),
 }
+TEMPERATURE_RANGE = (1700, 15000)
+"""In kelvins: the lights that `temperature` tells apart."""
 LUMA = np.array([[0.2126, 0.7152, 0.0722]])
 BRADFORD = np.array(
     [[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]]
@@ -60,7 +62,7 @@ def black_body(kelvin: ArrayLike) -> Floats:
 
 def temperature(white: Floats) -> float:
     """The correlated colour temperature of an XYZ colour, from 1,700 K to 15,000 K."""
-    kelvin = 1e6 / np.linspace(1e6 / 15000, 1e6 / 1700, 2048)
+    kelvin = 1e6 / np.linspace(*np.divide(1e6, TEMPERATURE_RANGE), 2048)
     x, y = black_body(kelvin)
     locus = np.array([4 * x, 6 * y]) / (12 * y - 2 * x + 3)
     own = white[:2] * [4, 6] / (white @ [1, 15, 3])

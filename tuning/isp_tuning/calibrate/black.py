@@ -18,11 +18,14 @@ MOST_HOT = 20_000
 
 @dataclass(frozen=True)
 class BlackResult(Result):
+    """The black levels and hot pixels measured in dark frames."""
+
     levels: Floats
-    """In codes, one for each site of the tile."""
+    """The black level of each site in codes, shaped (tile rows, tile columns)."""
     before: Floats
+    """The black levels known before calibrating, in the same shape."""
     hot_pixels: Indices
-    """Rows and columns, with those that were listed already."""
+    """The row and column of each hot pixel, shaped (n, 2), including those already listed."""
 
     @property
     def values(self) -> dict[str, Any]:
@@ -48,6 +51,7 @@ class BlackResult(Result):
 
 
 def calibrate(sources: Sources, camera: CameraSource = None) -> BlackResult:
+    """Measure black levels and find hot pixels in the mean of one or more dark frames."""
     darks = captures.load(sources, camera)
     cfa, meta = darks[0].cfa, darks[0].frame.meta
     mean = np.asarray(sum(map(_checked, darks)) / len(darks))
@@ -66,7 +70,7 @@ def calibrate(sources: Sources, camera: CameraSource = None) -> BlackResult:
 
 
 def _checked(dark: Capture) -> Floats:
-    """Linear codes, before black is taken off."""
+    """Return a dark frame's linear codes, black included. Refuse one that saw light."""
     levels = dark.frame.meta.levels
     codes = np.asarray(
         Executor(dark.frame.pixels, levels.linearisation_ops).render()[..., 0], np.float32

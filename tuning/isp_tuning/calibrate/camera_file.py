@@ -15,7 +15,10 @@ from isp.config.documents import FORMAT_VERSION, Document, dump, parse
 
 
 def update(path: str | PathLike[str], values: Mapping[str, Any]) -> None:
-    """A value of None removes its key. The file is made if need be, and checked before writing."""
+    """Set keys of a camera file, which is made if absent and validated before it is written.
+
+    A value of None removes its key.
+    """
     path = Path(path)
     original = path.read_bytes() if path.exists() else f"version: {FORMAT_VERSION}\n".encode()
     text = original.decode("utf-8-sig").replace("\r\n", "\n")

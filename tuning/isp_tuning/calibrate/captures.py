@@ -1,4 +1,4 @@
-"""The captures that a calibration is made from, and what is wrong with them."""
+"""Loads the captures that a calibration is made from, and averages them in cells."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -23,34 +23,41 @@ SMALLEST_PERIODS = 24
 
 
 class Result(ABC):
+    """What one calibration measured."""
+
     @property
     @abstractmethod
     def values(self) -> dict[str, Any]:
         """Keys of the camera file. One that is None is to be removed."""
 
     @abstractmethod
-    def summary(self) -> str: ...
+    def summary(self) -> str:
+        """Describe the measured values in a line or a few."""
 
     @abstractmethod
     def plot(self) -> Figure:
-        """Before and after."""
+        """Plot the errors before and after calibrating."""
 
 
 class Capture(NamedTuple):
+    """One raw frame to calibrate from, with the name that messages call it by."""
+
     name: str
     frame: Frame
     """Sensor codes, with the CFA settled."""
     cfa: CFA
 
     def fault(self, cause: str) -> InputError:
+        """Return an error that names this capture and why it cannot be used."""
         return InputError(f"{self.name}: {cause}")
 
     def through(self, *stages: str | dict[str, Any]) -> Floats:
+        """Return the capture's pixels after these stages, with white at 1."""
         return np.asarray(Pipeline(stages).run(self.frame))
 
 
 def load(sources: Sources, camera: CameraSource) -> list[Capture]:
-    """Files are read with the camera file. Frames are taken as they are."""
+    """Load mosaics of one size and CFA. `camera` applies to files, not to frames already read."""
     captures = []
     for index, source in enumerate(sources, 1):
         name = f"frame {index}" if isinstance(source, Frame) else str(source)
@@ -69,9 +76,10 @@ def load(sources: Sources, camera: CameraSource) -> list[Capture]:
 
 
 def site_means(mosaic: Floats, cfa: CFA, across: int) -> tuple[Floats, list[Floats]]:
-    """Each site's mean in about `across` cells, as (cell row, cell column, tile row, tile column).
+    """Average each CFA site over cells, about `across` of them along the mosaic's longer side.
 
-    Also the cells' centres along each axis, as shares of the frame.
+    Returns the means, shaped (cell rows, cell columns, tile rows, tile columns), and the cells'
+    centres along each axis, from 0 to 1.
     """
     count = max(max(np.floor_divide(mosaic.shape, cfa.period)) // across, 2)
     sides = [count * side for side in cfa.period]
@@ -86,8 +94,10 @@ def site_means(mosaic: Floats, cfa: CFA, across: int) -> tuple[Floats, list[Floa
 
 
 def colour_means(sites: Floats, cfa: CFA) -> Floats:
+    """Average values shaped (..., tile rows, tile columns) by colour, to (..., 3)."""
     return np.tensordot(sites, cfa.masks / cfa.masks.sum((0, 1)), 2)
 
 
 def rounded(values: Any, digits: int = 4) -> Any:
+    """Round an array to `digits` decimals, as nested lists for a camera file."""
     return np.round(np.asarray(values, float), digits).tolist()

@@ -20,19 +20,19 @@ SPOTS = np.stack(np.meshgrid(*[np.linspace(-0.2, 0.2, 31)] * 2), -1).reshape(-1,
 
 @cache
 def reference(edition: str = "2014") -> Floats:
-    """The patches in linear sRGB, from dark skin to black, as colour-science gives them."""
+    """Return the chart's published colours in linear sRGB, shaped (24, 3), dark skin first."""
     checker = colour_science.CCS_COLOURCHECKERS[EDITIONS[edition]]
     xyz = colour_science.xyY_to_XYZ(np.array(list(checker.data.values())))
     return np.asarray(np.linalg.solve(colour.xyz_from("srgb", checker.illuminant), xyz.T).T)
 
 
 def delta_e(linear_srgb: Floats, expected_lab: Floats) -> Floats:
-    """CIEDE2000 under D50, like the reference values."""
+    """Return the CIEDE2000 of each colour, shaped (..., 3), from its expected CIELAB (D50)."""
     return ciede2000(lab(linear_srgb), expected_lab)
 
 
 def candidates(rgb: Floats) -> Iterator[Floats]:
-    """The four corners, as x and y, of each chart that the detector sees in linear camera RGB."""
+    """Yield the corners, (4, 2) as x and y in pixels, of each chart found in linear camera RGB."""
     balanced = rgb / rgb.mean((0, 1)).clip(1e-9)
     for side, share in (1000, 0.97), (600, 0.6), (1600, 0.97), (1000, 0.6), (400, 0.97):
         scale = side / max(rgb.shape)
@@ -51,9 +51,9 @@ def candidates(rgb: Floats) -> Iterator[Floats]:
 
 
 def read_patches(rgb: Floats, corners: Floats) -> tuple[Floats, Floats]:
-    """Samples shaped (patch, sample, 3), and the corners from that of dark skin on.
+    """Read the chart between four corners, in whichever orientation fits its colours best.
 
-    Of all ways that the chart could lie between the corners, it takes the one that fits best.
+    Returns samples shaped (24, samples, 3), and the corners in order from that of dark skin.
     """
     offsets = corners - corners.mean(0)
     around = corners[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))].astype(np.float32)
@@ -62,14 +62,17 @@ def read_patches(rgb: Floats, corners: Floats) -> tuple[Floats, Floats]:
 
 
 def sample(picture: Floats, corners: Floats) -> Floats:
-    """The middle of each patch, for corners that start at dark skin and go along its row."""
+    """Sample the middle of each patch, to (24, samples[, channels]).
+
+    `corners` are x and y in pixels. They start at dark skin and go on along its row.
+    """
     spots = (CENTRES[:, None] + SPOTS).astype(np.float32)
     places = cv2.perspectiveTransform(spots, cv2.getPerspectiveTransform(CORNERS, corners))
     return np.asarray(cv2.remap(picture, places[..., 0], places[..., 1], cv2.INTER_NEAREST))
 
 
 def misfit(samples: Floats) -> float:
-    """The share of the patches' variance that no matrix explains."""
+    """Return the share of the chart's variance that no matrix on `samples` explains, 0 to 1."""
     means, expected = samples.mean(1), reference()
     error = means @ np.linalg.lstsq(means, expected)[0] - expected
     return float(np.square(error).mean() / expected.var())

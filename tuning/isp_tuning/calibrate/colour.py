@@ -26,30 +26,39 @@ OFF_DIAGONAL = ~np.eye(3, dtype=bool)
 
 @dataclass(frozen=True)
 class ChartFit:
-    """Errors are CIEDE2000, one for each patch."""
+    """The white balance and matrix fitted to one chart. Patches are shaped (24, 3)."""
 
     name: str
     temperature: float | None
+    """The light's colour temperature in kelvins, if known."""
     corners: Floats
+    """The chart's corners as x and y in pixels, shaped (4, 2)."""
     white_balance: Floats
+    """Gains for red, green and blue, with green at 1."""
     ccm: Floats
+    """The 3x3 matrix from white-balanced camera RGB to linear sRGB."""
     before: Floats
     """The patches in linear sRGB with white balance alone."""
     after: Floats
+    """The patches with white balance and matrix."""
     reference: Floats
+    """The patches' published colours in linear sRGB."""
     left_out: Floats
-    """Each patch's error under a fit that did not see it."""
+    """Each patch's CIEDE2000 under a fit that did not see it."""
 
     @property
     def errors(self) -> Floats:
+        """Each patch's CIEDE2000 after the fit, shaped (24,)."""
         return chart.delta_e(self.after, lab(self.reference))
 
 
 @dataclass(frozen=True)
 class ColourResult(Result):
+    """The colour calibration, with one fit for each chart."""
+
     fits: list[ChartFit]
     others: list[Illuminant]
-    """What the camera file has for other lights."""
+    """The camera file's illuminants at other temperatures, which are kept."""
 
     @property
     def values(self) -> dict[str, Any]:
@@ -107,8 +116,9 @@ def calibrate(
     corners: ArrayLike | None = None,
     edition: str = "2014",
 ) -> ColourResult:
-    """Several charts need a temperature each, given or in the file's name, as in 3000k or d65.
+    """Fit a white balance and a colour matrix to each capture of a ColorChecker.
 
+    Several charts need a temperature each, in kelvins or in the file's name, as in 3000k or d65.
     `corners` are the x and y of the four corners of the patches, on the sensor, in any order.
     """
     own = Camera.of(camera)

@@ -1,7 +1,6 @@
 """Reads a Raspberry Pi or libcamera tuning file as the keys of a camera file."""
 
-import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,40 +8,43 @@ import numpy as np
 from scipy.interpolate import RegularGridInterpolator
 
 from isp import colour
-from isp.arrays import Floats
+from isp.arrays import Floats, interpolate
 from isp.config.documents import Document
 from isp.errors import SettingsError
 from isp_tuning.calibrate.captures import rounded
 
-# Tuning files give levels on a scale of 16 bits, whatever the sensor's.
-FULL_SCALE = 65536
-PI_TABLES = {192: (12, 16), 1024: (32, 32)}
-NODES = 17
+# Tuning files give levels on a scale of 16 bits, whatever the sensor's. Mali-C55's have 20.
+FULL_SCALE, MALI_FULL_SCALE = 2**16, 2**20
+MALI_BLACK_KEYS = ("offset00", "offset01", "offset10", "offset11")
+# By `meshScale`, the gains that the codes 0 and 256 stand for.
+MALI_GAIN_RANGES = ((0, 2), (0, 4), (0, 8), (0, 16), (1, 2), (1, 3), (1, 5), (1, 9))
+MALI_DEFAULT_MESH_SCALE = 6
+# Rows and columns of a Raspberry Pi shading table, by the file's `target`.
+PI_TABLE_SHAPES = {"bcm2835": (12, 16), "pisp": (32, 32)}
+MIN_NODES = 17
 
 
-@dataclass
+@dataclass(frozen=True)
 class Imported:
-    values: dict[str, Any] = field(default_factory=dict)
-    skipped: list[str] = field(default_factory=list)
-    """The algorithms of which nothing was taken."""
+    """The result of reading a tuning file."""
+
+    values: dict[str, Any]
+    """Keys of the camera file. One that is None is to be removed."""
+    skipped: list[str]
+    """The algorithms, and the parts of algorithms, that were not imported."""
 
 
 def read_tuning(path: Path, bits: int, temperature: float = 5000) -> Imported:
-    """`bits` is the sensor's depth. Shading is taken for the light nearest to `temperature`."""
+    """Import the black level, lens shading, colour matrices and gamma of a tuning file.
+
+    The black level is scaled to codes of `bits` bits. Shading is the table of the light nearest to
+    `temperature`, in kelvins.
+    """
+    # libcamera parses its JSON as YAML too, so some of its files have trailing commas.
+    content = Document.load(path).content
     try:
-        content = (
-            json.loads(path.read_bytes())
-            if path.suffix.lower() == ".json"
-            else Document.load(path).content
-        )
-        listed = content.get("algorithms", [content])
-        algorithms = {name: values for entry in listed for name, values in entry.items()}
-        imported = _Reader(algorithms, 2**bits / FULL_SCALE, temperature).read()
-    except OSError as error:
-        raise SettingsError(f"{path}: {error.strerror}") from error
-    except SettingsError:
-        raise
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        imported = _Reader(content, bits, temperature).read()
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise SettingsError(f"{path}: not a tuning file that can be read ({error!r})") from error
     if not imported.values:
         raise SettingsError(f"{path}: it holds no black level, shading, matrix or gamma")
@@ -50,95 +52,123 @@ def read_tuning(path: Path, bits: int, temperature: float = 5000) -> Imported:
 
 
 class _Reader:
-    def __init__(self, algorithms: dict[str, Any], scale: float, temperature: float) -> None:
-        self.algorithms, self.scale, self.temperature = algorithms, scale, temperature
-        self.used: set[str] = set()
+    def __init__(self, content: Any, bits: int, temperature: float) -> None:
+        listed = content.get("algorithms", [content])
+        self.algorithms = {name: values for entry in listed for name, values in entry.items()}
+        self.target = content.get("target", "bcm2835")
+        self.bits, self.temperature = bits, temperature
+        self.skipped = list(self.algorithms)
 
+    @np.errstate(all="raise", under="ignore")
     def read(self) -> Imported:
-        values = {
-            "black_level": self._black(),
-            "shading": self._shading(),
-            "tone_curve": self._curve(),
+        found = {
+            "black_level": self._black_level(),
+            "shading": self._pi_shading() if "rpi.alsc" in self.algorithms else self._shading(),
+            "tone_curve": self._tone_curve(),
         }
         values = {
             key: rounded(value, 6 if key == "tone_curve" else 4)
-            for key, value in values.items()
+            for key, value in found.items()
             if value is not None
         }
-        values |= self._colour()
-        return Imported(values, skipped=[name for name in self.algorithms if name not in self.used])
+        return Imported(values | self._colour(), self.skipped)
 
     def _take(self, *names: str) -> Any:
-        found = [name for name in names if self.algorithms.get(name)]
-        self.used.update(found[:1])
-        return self.algorithms[found[0]] if found else {}
+        """The settings of the first of these algorithms that has any."""
+        for name in names:
+            if settings := self.algorithms.get(name):
+                self.skipped.remove(name)
+                return settings
+        return {}
 
     def _nearest(self, entries: list[Any]) -> Any:
         return min(entries, key=lambda entry: abs(1 / entry["ct"] - 1 / self.temperature))
 
-    def _black(self) -> Floats | None:
+    def _black_level(self) -> Floats | None:
         own = self._take("rpi.black_level", "BlackLevelCorrection", "BlackLevel")
+        if any(offsets := [own.get(key, 0) for key in MALI_BLACK_KEYS]):
+            return np.array(offsets, float) * (2**self.bits / MALI_FULL_SCALE)
         common = own.get("black_level", own.get("blackLevel"))
         levels = [own.get(f"black_level_{c.lower()}", own.get(c, common)) for c in "RGB"]
         if "Gr" in own:
             levels[1] = (own["Gr"] + own["Gb"]) / 2
             if levels[1] < 1024:  # older Rockchip files use the ISP's own 12 bits
                 levels = [16 * level for level in levels]
-        return None if None in levels else np.array(levels) * self.scale
+        return None if None in levels else np.array(levels, float) * (2**self.bits / FULL_SCALE)
 
     def _shading(self) -> Floats | None:
-        if own := self._take("LensShadingCorrection", "Lsc"):
-            tables = self._nearest(own["sets"]) if "sets" in own else own
-            if not isinstance(tables["r"], list):
-                raise ValueError("its shading is a polynomial, not a table")
-            green = tables.get("g") or np.add(tables["gr"], tables["gb"]) / 2
-            gains = np.stack([tables["r"], green, tables["b"]], -1).astype(float)
-            side = round(len(gains) ** 0.5)
-            places = [_sector_edges(own.get(key), side) for key in ("y-size", "x-size")]
-            return _on_nodes(gains.reshape(side, side, 3), places)
-        own = self._take("rpi.alsc")
-        tables = [
+        if not (own := self._take("LensShadingCorrection", "Lsc")):
+            return None
+        if own.get("type") == "polynomial":  # it depends on the sensor's size, which is not given
+            self.skipped.append("polynomial shading")
+            return None
+        tables = self._nearest(own["sets"]) if "sets" in own else own
+        green = tables["g"] if "g" in tables else np.add(tables["gr"], tables["gb"]) / 2
+        gains = np.stack([tables["r"], green, tables["b"]], -1).astype(float)
+        if "g" in tables:  # Mali-C55. Rockchip's codes are proportional to the gains.
+            low, high = MALI_GAIN_RANGES[own.get("meshScale", MALI_DEFAULT_MESH_SCALE)]
+            gains = low + gains * ((high - low) / 256)
+        side = round(len(gains) ** 0.5)
+        places = [_sector_edges(own.get(key), side) for key in ("y-size", "x-size")]
+        return _on_even_nodes(gains.reshape(side, side, 3), places)
+
+    def _pi_shading(self) -> Floats | None:
+        own, shape = self._take("rpi.alsc"), PI_TABLE_SHAPES[self.target]
+        red, blue = (
             self._nearest(own[key])["table"] if own.get(key) else None
             for key in ("calibrations_Cr", "calibrations_Cb")
-        ]
-        size = max(len(table or ()) for table in (*tables, own.get("luminance_lut")))
-        if not size:
+        )
+        luminance = own.get("luminance_lut")
+        if "corner_strength" in own:
+            luminance = _radial_gains(shape, own["corner_strength"], own.get("asymmetry", 1))
+        if red is blue is luminance is None:
             return None
-        luminance = 1 + (np.array(own.get("luminance_lut", [1] * size)) - 1) * own.get(
-            "luminance_strength", 1
+        red, luminance, blue = (
+            np.ones(shape) if table is None else np.reshape(table, shape)
+            for table in (red, luminance, blue)
         )
-        red, blue = (np.array(table or [1] * size) for table in tables)
-        gains = np.stack([red * luminance, luminance, blue * luminance], -1).reshape(
-            *PI_TABLES[size], 3
-        )
-        return _on_nodes(gains, [(np.arange(n) + 0.5) / n for n in PI_TABLES[size]])
+        luminance = 1 + (luminance - 1) * own.get("luminance_strength", 1)
+        gains = np.dstack([red * luminance, luminance, blue * luminance])
+        return _on_even_nodes(gains, [(np.arange(n) + 0.5) / n for n in shape])
 
     def _colour(self) -> dict[str, Any]:
-        matrices = self._take("rpi.ccm", "Ccm").get("ccms")
-        if not matrices:
+        entries = self._take("rpi.ccm", "Ccm").get("ccms")
+        if not entries:
             return {}
-        balance = self._take("rpi.awb", "Awb")
-        if "ct_curve" in balance:  # temperatures, each with the red and the blue of grey
-            curve = np.reshape(balance["ct_curve"], (-1, 3))
-        else:
-            curve = np.array(
-                [
-                    [g["ct"], *np.reciprocal(g["gains"], dtype=float)]
-                    for g in balance.get("colourGains", [])
-                ]
+        if any(any(entry.get("offsets", ())) for entry in entries):
+            self.skipped.append("the offsets of Ccm")
+        matrices = {entry["ct"]: np.reshape(entry["ccm"], (3, 3)) for entry in entries}
+        curve = self._grey_curve() if len(matrices) > 1 else []
+        if len(curve) < 2:  # nothing to tell a frame's light by
+            return {"ccm": matrices[self._nearest(entries)["ct"]].tolist(), "illuminants": None}
+        kelvins, reds, blues = np.transpose(sorted(curve))
+        known = sorted(matrices)
+        # A light beyond the curve has no white balance to be recognised by. Its matrix still counts
+        # towards the one at the curve's end.
+        limits = np.clip(kelvins[[0, -1]], *colour.TEMPERATURE_RANGE)
+        lights = []
+        for kelvin in np.unique(np.clip(known, *limits).round().astype(int)).tolist():
+            grey = np.array(
+                [np.interp(kelvin, kelvins, reds), 1, np.interp(kelvin, kelvins, blues)]
             )
-        by_light = {entry["ct"]: np.reshape(entry["ccm"], (3, 3)).tolist() for entry in matrices}
-        if len(curve) < 2 or len(by_light) < 2:  # nothing to tell a frame's light by
-            return {"ccm": by_light[self._nearest(matrices)["ct"]], "illuminants": None}
-        curve, lights = curve[curve[:, 0].argsort()], []
-        for kelvin, matrix in sorted(by_light.items()):
-            red, blue = (1 / np.interp(kelvin, curve[:, 0], curve[:, i]) for i in (1, 2))
+            matrix = interpolate(kelvin, known, [matrices[each] for each in known])
             lights.append(
-                {"temperature": kelvin, "white_balance": rounded([red, 1, blue]), "ccm": matrix}
+                {
+                    "temperature": kelvin,
+                    "white_balance": rounded(1 / grey),
+                    "ccm": rounded(matrix, 5),
+                }
             )
         return {"illuminants": lights, "ccm": None}
 
-    def _curve(self) -> Floats | None:
+    def _grey_curve(self) -> Any:
+        """Rows of a temperature, and the red and blue of grey under that light, over green."""
+        own = self._take("rpi.awb", "Awb")
+        if "ct_curve" in own:
+            return np.reshape(own["ct_curve"], (-1, 3)).tolist()
+        return [[e["ct"], *(1 / gain for gain in e["gains"])] for e in own.get("colourGains", [])]
+
+    def _tone_curve(self) -> Floats | None:
         """A gamma curve gives display values. `tone_curve` gives the light that they stand for."""
         if points := self._take("rpi.contrast").get("gamma_curve"):
             x, y = np.reshape(points, (-1, 2)).T / (FULL_SCALE - 1)
@@ -150,16 +180,24 @@ class _Reader:
         return np.asarray(np.c_[x, colour.decode(y)])
 
 
+def _radial_gains(shape: tuple[int, int], corner_strength: float, asymmetry: float) -> Floats:
+    """Raspberry Pi's table for the cos^4 law. `asymmetry` scales horizontal distances."""
+    y, x = (np.arange(n) + 0.5 - n / 2 for n in shape)
+    radius_squared = np.add.outer(y**2, (x * asymmetry) ** 2)
+    radius_squared /= np.prod(shape) / 4 * (1 + asymmetry**2)
+    return np.asarray((1 + (np.sqrt(corner_strength) - 1) * radius_squared) ** 2)
+
+
 def _sector_edges(half: list[float] | None, count: int) -> Floats:
     """Sector sizes are listed for one half of the frame, and mirrored."""
     edges = np.cumsum([0, *half, *half[::-1]]) if half else np.arange(count)
     return np.asarray(edges / edges[-1])
 
 
-def _on_nodes(gains: Floats, places: list[Floats]) -> Floats:
-    """At even nodes from edge to edge, with each colour's least gain at 1."""
+def _on_even_nodes(gains: Floats, places: list[Floats]) -> Floats:
+    """Resample gains at `places` (shares of each side) to even nodes, with each least gain at 1."""
     nodes = np.stack(
-        np.meshgrid(*[np.linspace(0, 1, max(NODES, len(gains)))] * 2, indexing="ij"), -1
+        np.meshgrid(*[np.linspace(0, 1, max(MIN_NODES, len(gains)))] * 2, indexing="ij"), -1
     )
     even = RegularGridInterpolator(places, gains, bounds_error=False, fill_value=None)(nodes)
     return np.asarray(even / even.min((0, 1)))

@@ -21,19 +21,26 @@ BINS = 24
 
 @dataclass(frozen=True)
 class NoiseFit:
+    """The noise at one sensor gain: variance is `shot` x signal + `read`, with white at 1."""
+
     gain: float | None
+    """The sensor's gain, where ISO 100 is 1, if known."""
     shot: float
     read: float
     levels: Floats
+    """The signal levels at which `variances` were measured."""
     variances: Floats
     before: tuple[float, float] | None
+    """Green's shot and read terms before calibrating, if any were known."""
 
 
 @dataclass(frozen=True)
 class NoiseResult(Result):
+    """The noise calibration, with one fit for each sensor gain."""
+
     fits: list[NoiseFit]
     others: list[NoiseAtGain]
-    """What the camera file has for other gains."""
+    """The camera file's noise at other gains, which is kept."""
 
     @property
     def values(self) -> dict[str, Any]:
@@ -73,7 +80,10 @@ class NoiseResult(Result):
 def calibrate(
     sources: Sources, camera: CameraSource = None, gains: list[float] | None = None
 ) -> NoiseResult:
-    """`gains` holds one gain for all captures, or one for each. Default: ISO / 100, if known."""
+    """Fit shot and read noise at each sensor gain.
+
+    `gains` holds one gain for all captures, or one for each. Default: ISO / 100, if known.
+    """
     own = Camera.of(camera)
     frames = captures.load(sources, own)
     if gains and len(gains) not in (1, len(frames)):

@@ -19,13 +19,16 @@ DARKEST, ROUGHEST = 0.05, 0.04
 
 @dataclass(frozen=True)
 class ShadingResult(Result):
+    """The lens shading and block gains measured in flat fields."""
+
     gains: Floats
-    """(node rows, node columns, 3), from edge to edge. All three are 1 at the brightest place."""
+    """RGB gains from edge to edge, shaped (node rows, node columns, 3): 1 where it is brightest."""
     block_gains: Floats
-    """(node rows, node columns, tile rows, tile columns)."""
+    """Each photosite's gain, shaped (node rows, node columns, tile rows, tile columns)."""
     before: Floats
+    """The flat field over each colour's mean, shaped (cell rows, cell columns, 3)."""
     after: Floats
-    """Like `before`, each colour's cell means over their mean."""
+    """The same with `gains` applied."""
 
     @property
     def values(self) -> dict[str, Any]:
@@ -51,6 +54,7 @@ class ShadingResult(Result):
 
 
 def calibrate(sources: Sources, camera: CameraSource = None) -> ShadingResult:
+    """Fit lens shading and block gains to the mean of one or more flat fields."""
     flats = captures.load(sources, camera)
     cfa, mosaic = flats[0].cfa, np.asarray(sum(map(_checked, flats)) / len(flats))
     gains: Any = 1
