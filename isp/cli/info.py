@@ -41,24 +41,26 @@ def _facts(frame: isp.Frame) -> dict[str, Any]:
 
     meta = STAGES.load("cfa_detect")().correct_metadata(frame)
     found = isp.detect_cfa(np.asarray(frame)) if meta.cfa else None
-    neutral = np.ones(3) if meta.neutral is None else meta.neutral
+    neutral = np.ones(3) if meta.capture.neutral is None else meta.capture.neutral
     pending = {
-        "linearisation": meta.levels.linearisation_ops or meta.levels.normalised_ops,
-        "bad pixels": len(meta.defects.places) or meta.defects.tile is not None,
-        "lens shading": meta.shading,
-        "lens profile": meta.corrections,
-        "hue map": meta.profile and meta.profile.hue_map(neutral) is not None,
-        "look table": meta.look.table is not None,
-        "tone curve": meta.look.tone_curve is not None,
-        "gain table": meta.look.gain_table,
+        "linearisation": meta.sensor.levels.linearisation_ops or meta.sensor.levels.normalised_ops,
+        "bad pixels": meta.sensor.defects,
+        "lens shading": meta.sensor.shading,
+        "lens profile": meta.geometry.corrections,
+        "hue map": meta.capture.profile and meta.capture.profile.hue_map(neutral) is not None,
+        "look table": meta.capture.look.table is not None,
+        "tone curve": meta.capture.look.tone_curve is not None,
+        "gain table": meta.capture.look.gain_table,
     }
     return {
-        "camera": " ".join(meta.exif.get(tag, "") for tag in (Base.Make, Base.Model)).strip(),
+        "camera": " ".join(
+            meta.capture.exif.get(tag, "") for tag in (Base.Make, Base.Model)
+        ).strip(),
         "width": meta.shape[1],
         "height": meta.shape[0],
         "channels": meta.channels,
         "cfa": meta.cfa and str(meta.cfa),
-        "cfa_decided_by": meta.cfa and meta.cfa_source,
+        "cfa_decided_by": meta.cfa and meta.sensor.cfa_source,
         "cfa_as_given": frame.meta.cfa and str(frame.meta.cfa),
         "cfa_in_pixels": found
         and {
@@ -67,15 +69,17 @@ def _facts(frame: isp.Frame) -> dict[str, Any]:
             "offset": list(found.offset),
             "confidence": found.confidence,
         },
-        "black_level": meta.levels.black.squeeze().tolist(),
-        "white_level": meta.levels.white.squeeze().tolist(),
-        "white_balance": None if meta.neutral is None else (neutral.max() / neutral).tolist(),
-        "ccm": meta.profile and meta.profile.matrix(neutral).tolist(),
+        "black_level": meta.sensor.levels.black.squeeze().tolist(),
+        "white_level": meta.sensor.levels.white.squeeze().tolist(),
+        "white_balance": None
+        if meta.capture.neutral is None
+        else (neutral.max() / neutral).tolist(),
+        "ccm": meta.capture.profile and meta.capture.profile.matrix(neutral).tolist(),
         "noise": meta.noise
         and {"shot": meta.noise.shot.tolist(), "read": meta.noise.read.tolist()},
-        "baseline_exposure": meta.baseline_exposure,
-        "orientation": meta.orientation,
-        "crop": meta.crop and meta.crop._asdict(),
+        "baseline_exposure": meta.capture.baseline_exposure,
+        "orientation": meta.geometry.orientation,
+        "crop": meta.geometry.crop and meta.geometry.crop._asdict(),
         "corrections": [name for name, present in pending.items() if present],
         "notices": list(meta.notices),
     }

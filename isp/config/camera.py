@@ -30,10 +30,11 @@ from isp.config.values import (
 )
 from isp.errors import SettingsError
 from isp.grid.cfa import CFA
-from isp.grid.fields import Mesh
+from isp.grid.fields import Mesh, Periodic
 from isp.grid.region import Shape
-from isp.model.metadata import Defects, Domain, Levels, Metadata, Noise
+from isp.model.metadata import Domain, Metadata, Noise
 from isp.model.profile import Calibration, Look, Profile
+from isp.model.sensor import Levels, Sensor
 
 
 class Layout(Settings):
@@ -137,7 +138,9 @@ class Camera(Settings):
     def metadata(self, cfa: str | CFA | None = None, shape: Shape = (1, 1)) -> Metadata:
         """A raw frame of this camera, as `Pipeline.reverse` wants it described."""
         white = np.array([2.0**self.layout.bits - 1 if self.layout else 1])
-        blank = Metadata(Domain.CODES, shape, cfa=CFA.parse("bayer"), levels=Levels(white=white))
+        blank = Metadata(
+            Domain.CODES, shape, sensor=Sensor(CFA.parse("bayer"), levels=Levels(white=white))
+        )
         return self.override(with_cfa(with_cfa(blank, self.cfa), cfa))
 
     def override(self, meta: Metadata) -> Metadata:
@@ -158,21 +161,21 @@ class Camera(Settings):
         if self.exposures:
             meta = meta.replace(exposures=np.array(self.exposures))
         if self.defects or self.missing:
-            meta = meta.replace(defects=self._defects(meta))
+            meta = self._with_defects(meta)
         if self.block_gains:
-            meta = meta.replace(block_gains=np.array(self.block_gains))
+            meta = meta.replace(block_gains=block_gain_field(self.block_gains, meta.shape))
         if self.shading:
             meta = with_shading(meta, self.shading)
         if self.baseline_exposure is not None:
             meta = meta.replace(baseline_exposure=self.baseline_exposure)
-        return meta.replace(orientation=self.orientation or meta.orientation)
+        return meta.replace(orientation=self.orientation or meta.geometry.orientation)
 
     def _with_noise(self, meta: Metadata) -> Metadata:
         if not isinstance(self.noise, list):
             return meta.replace(noise=self.noise and self.noise.model())
         known, gain = (
             sorted(self.noise, key=lambda terms: terms.gain),
-            self.gain or meta.sensor_gain,
+            self.gain or meta.capture.sensor_gain,
         )
         if gain is None and len(known) > 1:
             return meta.with_notices(
@@ -184,14 +187,14 @@ class Camera(Settings):
         logs = np.log([terms.gain for terms in known])
         return meta.replace(noise=Noise(*interpolate(np.log(gain), logs, at_gain)))
 
-    def _defects(self, meta: Metadata) -> Defects:
-        places = np.array(self.defects, np.intp).reshape(-1, 2)
-        tile = np.zeros((*(meta.cfa.period if meta.cfa else (1, 1)), 1), np.float32)
-        for row, column in self.missing:
-            if row >= tile.shape[0] or column >= tile.shape[1]:
-                raise SettingsError(f"missing: [{row}, {column}] lies outside the CFA's tile")
-            tile[row, column] = 1
-        return Defects(np.vstack([meta.defects.places, places]), tile if self.missing else None)
+    def _with_defects(self, meta: Metadata) -> Metadata:
+        defects = meta.sensor.defects.with_places(self.defects)
+        if self.missing:
+            defects = replace(defects, sites=np.array(self.missing, np.intp))
+        # Under a mere tag, the pixels may yet show a larger tile, in which the sites do fit.
+        if meta.sensor.cfa_source != "tag":
+            defects.mask(meta.cfa)
+        return meta.replace(defects=defects)
 
 
 def with_cfa(meta: Metadata, spec: str | CFA | None) -> Metadata:
@@ -211,7 +214,7 @@ def with_cfa(meta: Metadata, spec: str | CFA | None) -> Metadata:
 
 def with_levels(meta: Metadata, black: Black | None, white: float | None) -> Levels:
     """The frame's levels with the given ones in their place."""
-    levels = meta.levels
+    levels = meta.sensor.levels
     if black is not None:
         levels = replace(levels, black=_black_tile(black, meta), black_lines=None)
     if white is not None:
@@ -227,10 +230,16 @@ def with_shading(meta: Metadata, grid: ShadingGrid) -> Metadata:
     mesh = Mesh.spanning(
         np.array(grid)[None, None, ..., : 3 if meta.cfa else meta.channels], meta.shape
     )
-    others = tuple(c for c in meta.corrections if not c.is_shading)
+    others = tuple(c for c in meta.geometry.corrections if not c.is_shading)
     return meta.replace(
         shading=(mesh.on_sites(meta.cfa) if meta.cfa else mesh,), corrections=others
     )
+
+
+def block_gain_field(gains: BlockGainValues, shape: Shape) -> Periodic | Mesh:
+    """A tile of gains, or a grid of tiles from edge to edge, as a field on a frame of `shape`."""
+    tile = np.array(gains)[..., None]
+    return Mesh.spanning(tile.transpose(2, 3, 0, 1, 4), shape) if tile.ndim > 3 else Periodic(tile)
 
 
 def _black_tile(black: Black, meta: Metadata) -> Floats:
@@ -242,6 +251,6 @@ def _black_tile(black: Black, meta: Metadata) -> Floats:
             "a black level is one value, R, G and B, four blocks, or rows of a tile"
         )
     tile = values.reshape(2, 2) if values.shape == (4,) else np.atleast_2d(values)
-    if meta.cfa and tile.shape == (2, 2):
-        tile = CFA.parse("bayer").remap_blocks(tile, meta.cfa)
+    if meta.cfa and meta.cfa.order and tile.shape == (2, 2):
+        tile = CFA.parse(meta.cfa.order).remap_colours(tile, meta.cfa)
     return tile[..., None]

@@ -27,7 +27,7 @@ from isp.engine.stage import Stage, plan_stages
 from isp.errors import SettingsError, unknown
 from isp.grid.region import Box
 from isp.model.frame import Frame, check_size
-from isp.model.metadata import Domain, Metadata
+from isp.model.metadata import Domain, Encoding, Metadata
 from isp.ops import Curve, Matrix, Op
 
 SHIPPED = shipped_folder(Path(__file__).parents[1], "pipelines")
@@ -170,11 +170,11 @@ class Pipeline:
                 break
         check_size(meta.shape, meta.cfa)
         if isinstance(result, Frame):
-            ops[:0] = _conversion(result.meta, plan.meta)
+            ops[:0] = _conversion(result.meta.encoding, plan.meta.encoding)
         return Frame(Executor(pixels, ops).render(tile=tile), meta, plan.record)
 
 
-def _conversion(given: Metadata, wanted: Metadata) -> list[Op]:
+def _conversion(given: Encoding, wanted: Encoding) -> list[Op]:
     """Takes a picture to the encoding and primaries that a pipeline ends in."""
     if (given.transfer, given.space) == (wanted.transfer, wanted.space):
         return []

@@ -1,7 +1,6 @@
 """A frame with the ops that are to run on it: what stages measure, and what sinks pull from."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -50,13 +49,9 @@ class Plan:
 
     def keep(self, box: Box) -> None:
         """Narrows the result to a box. What the stages measured, they measured on the whole."""
-        kept, meta = Region.whole(self.meta.shape).part(box), self.meta
+        kept = Region.whole(self.meta.shape).part(box)
         self.ops.append(Window(kept))
-        self.meta = meta.moved(kept.shape)
-        if meta.cfa:
-            tile = meta.levels.black
-            levels = replace(meta.levels, black=np.roll(tile, (-kept.top, -kept.left), (0, 1)))
-            self.meta = self.meta.replace(cfa=meta.cfa.shifted(kept.top, kept.left), levels=levels)
+        self.meta = self.meta.cropped(kept)
 
     def notice(self, text: str) -> None:
         """Tells the user of something assumed, skipped or replaced."""

@@ -44,7 +44,7 @@ class Stage(Settings):
         """Resolves this stage on what is planned so far, appends it, and returns it resolved."""
         start = perf_counter()
         if plan.meta.domain is Domain.CODES and Domain.CODES not in self.takes:
-            if not plan.meta.levels.identity:
+            if not plan.meta.sensor.levels.identity:
                 raise SettingsError(f"{self.name} cannot take sensor codes: put black_level first")
             plan.meta = plan.meta.replace(domain=Domain.MOSAIC)
         if plan.meta.domain not in self.takes:

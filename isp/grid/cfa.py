@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from isp.arrays import Floats, Indices
 from isp.errors import SettingsError, unknown
-from isp.grid.region import Grid, Region, Shape
+from isp.grid.region import Region, Shape
 
 COLOURS = "RGB"
 ORDERS = ("RGGB", "GRBG", "GBRG", "BGGR")
@@ -152,18 +152,27 @@ class CFA:
         cells = mosaic[: rows * height, : columns * width].reshape(rows, height, columns, width)
         return np.tensordot(cells, weights, ((1, 3), (0, 1)))
 
-    def remap_blocks(self, tile: Any, to: CFA) -> Any:
-        """A tile of values that belong to this CFA's colour blocks, laid on the blocks of `to`."""
-        height, width = tile.shape[:2]
-        if not self.block or not to.block or self.block == to.block:
+    def remap_colours(self, tile: Any, to: CFA) -> Any:
+        """A tile of values for this CFA's colours, laid on the same colours of `to`.
+
+        The tile is shaped (rows, columns, ...). The two greens of a block pattern stay apart. A
+        tile that varies within a colour belongs to photosites, and is returned as it is.
+        """
+        grid = Region.whole(tuple(np.lcm(self.period, tile.shape[:2]))).grid
+        sites, channels = grid.repeat(tile), grid.repeat(self._channels)
+        groups = [sites[channels == channel] for channel in range(channels.max() + 1)]
+        if (tile == tile[:1, :1]).all() or any((group != group[0]).any() for group in groups):
             return tile
-        if self.period[0] % height or self.period[1] % width:
-            return tile
-        rows, columns = (
-            (np.arange(2 * to.block) + -offset % to.block) // to.block * self.block
-            for offset in to.offset
-        )
-        return Grid(rows, columns).repeat(tile)
+        red, green, blue, *other = (group[0] for group in groups)
+        second = other[0] if other else green
+        first = green if to.block else (green + second) / 2
+        return np.stack([red, first, blue, second])[to._channels]
+
+    @property
+    def _channels(self) -> Indices:
+        """`tile`, with 3 for the greens in the blue rows of a block pattern."""
+        in_blue_row = (self.tile == 2).any(1, keepdims=True)
+        return np.where((self.tile == 1) & in_blue_row, 3, self.tile) if self.block else self.tile
 
     def __str__(self) -> str:
         if self.block and self.offset == (0, 0):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from isp.arrays import Array, Floats, Indices, gather, like
 from isp.grid.cfa import CFA
+from isp.grid.move import Move
 from isp.grid.region import Grid, Region, Shape
 
 
@@ -40,6 +41,10 @@ class Periodic:
         # A whole row even for one value a channel: NumPy is slow to broadcast a short axis.
         return Grid(grid.rows[: 1 if len(tile) == 1 else None], grid.columns).repeat(tile)
 
+    def moved(self, move: Move) -> Periodic:
+        """The same field on the new frame."""
+        return Periodic(move.tile(self.tile))
+
 
 @dataclass(frozen=True, eq=False)
 class Lines:
@@ -51,6 +56,12 @@ class Lines:
     def at(self, grid: Grid, beside: Array = None) -> Array:
         rows, columns = like(self.rows[grid.rows], beside), like(self.columns[grid.columns], beside)
         return (rows[:, None] + columns)[..., None]
+
+    def moved(self, move: Move) -> Lines:
+        """The same field on the new frame."""
+        rows, columns = (self.columns, self.rows) if move.transposed else (self.rows, self.columns)
+        source = move.source(Region.whole(move.shape).grid)
+        return Lines(rows[source.rows], columns[source.columns])
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,12 +120,25 @@ class Mesh:
         means = np.einsum("yxij,yxc->ijc", grid.repeat(self.nodes)[..., 0], masks)
         return replace(self, nodes=(means / masks.sum((0, 1)))[None, None])
 
+    def moved(self, move: Move) -> Mesh:
+        """The same field on the new frame."""
+        nodes, order = move.tile(self.nodes), -1 if move.transposed else 1
+        nodes = nodes.swapaxes(2, 3) if move.transposed else nodes
+        origin = (np.add(self.origin[::order], 0.5) - move.start) / move.step - 0.5
+        spacing = np.divide(self.spacing[::order], move.step)
+        for axis in np.flatnonzero(spacing < 0).tolist():
+            origin[axis] += spacing[axis] * (nodes.shape[2 + axis] - 1)
+            nodes = np.flip(nodes, 2 + axis)
+        (top, left), (down, across) = origin.tolist(), abs(spacing).tolist()
+        return Mesh(nodes, (top, left), (down, across), self.area and move.region(self.area))
+
     def stretched(self, shape: Shape, to: Shape) -> Mesh:
-        """For a frame of another size."""
-        scale = np.divide(to, shape)
-        (top, left), (down, across) = (np.add(self.origin, 0.5) * scale - 0.5), self.spacing * scale
-        area = self.area and self.area.stretched(shape, to)
-        return replace(self, origin=(top, left), spacing=(down, across), area=area)
+        """The mesh over a frame of another size, with its tile of sites unchanged."""
+        return replace(self.moved(Move.resize(shape, to)), nodes=self.nodes)
+
+    def retagged(self, old: CFA, new: CFA) -> Mesh:
+        """The mesh with the gains for each colour of `old` on the sites of `new`."""
+        return replace(self, nodes=old.remap_colours(self.nodes, new))
 
     def on_sites(self, cfa: CFA) -> Mesh:
         """The inverse of `per_colour`: each site takes the gain of its colour's channel."""

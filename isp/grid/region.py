@@ -69,10 +69,6 @@ class Region(NamedTuple):
     def moved(self, down: int, across: int) -> Region:
         return Region(self.top + down, self.left + across, self.bottom + down, self.right + across)
 
-    def stretched(self, shape: Shape, to: Shape) -> Region:
-        """The same part of a frame that has changed its size."""
-        return Region(*(edge * to[i % 2] // shape[i % 2] for i, edge in enumerate(self)))
-
     def aligned(self, step: Shape, origin: Shape = (0, 0)) -> Region:
         """The least region around this one whose edges lie whole steps from `origin`."""
         return Region(

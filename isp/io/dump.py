@@ -10,7 +10,8 @@ from isp.arrays import Indices
 from isp.config.camera import Layout
 from isp.errors import InputError
 from isp.model.frame import Frame, check_size
-from isp.model.metadata import Domain, Levels, Metadata
+from isp.model.metadata import Domain, Metadata
+from isp.model.sensor import Levels, Sensor
 
 WORDS = {"u8": "u1", "u16le": "<u2", "u16be": ">u2"}
 COMMON_SIZES = (
@@ -44,7 +45,7 @@ def read(path: Path, layout: Layout) -> Frame:
     else:
         codes = _aligned(rows.view(WORDS[_packing(layout)]), layout)
     levels = Levels(white=np.array([2.0**layout.bits - 1]))
-    return Frame(codes[..., None], Metadata(Domain.CODES, shape, levels=levels))
+    return Frame(codes[..., None], Metadata(Domain.CODES, shape, sensor=Sensor(levels=levels)))
 
 
 def suggestions(size: int, given: Layout | None = None) -> str:

@@ -10,7 +10,8 @@ from isp.config.camera import Camera
 from isp.errors import InputError
 from isp.io.decoding import TIFF_STARTS, decoding, finite
 from isp.model.frame import Frame, check_size
-from isp.model.metadata import Domain, Levels, Metadata
+from isp.model.metadata import Domain, Metadata
+from isp.model.sensor import Levels, Sensor
 
 
 def read(path: Path, start: bytes, camera: Camera) -> Frame | None:
@@ -39,7 +40,10 @@ def read(path: Path, start: bytes, camera: Camera) -> Frame | None:
         notices += (f"no white level is known: assuming {white}",)
     levels = Levels(white=np.array([white], float))
     shape = (codes.shape[0], codes.shape[1])
-    return Frame(codes[..., None], Metadata(Domain.CODES, shape, levels=levels, notices=notices))
+    return Frame(
+        codes[..., None],
+        Metadata(Domain.CODES, shape, sensor=Sensor(levels=levels), notices=notices),
+    )
 
 
 def is_grey_tiff(path: Path, start: bytes) -> bool:

@@ -26,7 +26,7 @@ def read(
     try:
         frame = _open(path, camera)
         meta = frame.meta
-        if meta.cfa_source == "user" and spec is None:
+        if meta.sensor.cfa_source == "user" and spec is None:
             raise InputError("the file names no CFA: give --cfa, or --camera with a cfa")
         meta = camera.override(with_cfa(with_cfa(meta, camera.cfa), cfa))
         check_size(meta.shape, meta.cfa)

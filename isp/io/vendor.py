@@ -12,8 +12,9 @@ from isp.grid.region import Region
 from isp.io import exif
 from isp.io.decoding import TIFF_STARTS
 from isp.model.frame import Frame
-from isp.model.metadata import Domain, Levels, Metadata
+from isp.model.metadata import CaptureInfo, Domain, Geometry, Metadata
 from isp.model.profile import Calibration, Profile
+from isp.model.sensor import Levels, Sensor
 
 ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
 CONTAINERS = (*TIFF_STARTS, b"IIRO", b"IIRS", b"MMOR", b"IIU\0", b"II\x1a\0", b"FUJIFILM", b"\0MRM")
@@ -90,15 +91,13 @@ def _frame(raw: Any, tags: exif.Tags) -> Frame:
         Domain.CODES,
         codes.shape[:2],
         codes.shape[2],
-        cfa,
-        "tag",
-        neutral=_neutral(raw),
-        profile=_profile(raw),
-        exif=tags,
-        levels=Levels(black, np.array([white], float)),
-        crop=_crop(sizes),
-        pixel_aspect=sizes.pixel_aspect,
-        orientation=ORIENTATIONS[sizes.flip & 7],
+        Sensor(cfa, "tag", Levels(black, np.array([white], float))),
+        CaptureInfo(tags, _neutral(raw), _profile(raw)),
+        Geometry(
+            crop=_crop(sizes),
+            pixel_aspect=sizes.pixel_aspect,
+            orientation=ORIENTATIONS[sizes.flip & 7],
+        ),
     )
     return Frame(codes.copy(), meta)
 

@@ -44,10 +44,10 @@ def write(
     path = Path(path)
     plan = result if isinstance(result, Plan) else Plan(to_numpy(result.pixels), result.meta)
     suffix, depth = path.suffix.lower(), depth_for(path, bits)
-    tags = exif.for_output(plan.meta.exif, plan.meta.orientation, gps)
+    tags = exif.for_output(plan.meta.capture.exif, plan.meta.geometry.orientation, gps)
     if linear and depth == 8:
         raise OutputError(f"cannot write {path}: linear light needs 16 bits or more")
-    if linear and (transfer := plan.meta.transfer):
+    if linear and (transfer := plan.meta.encoding.transfer):
         plan = copy(plan)
         plan.ops = [*plan.ops, Curve.transfer(transfer).inverse()]
         plan.meta = plan.meta.replace(transfer=None)
@@ -77,15 +77,15 @@ def _write_picture(
     plan: Plan, path: Path, suffix: str, bits: int, quality: int, tags: exif.Tags
 ) -> None:
     meta = plan.meta
-    if meta.domain is Domain.CODES and not meta.levels.identity:
+    if meta.domain is Domain.CODES and not meta.sensor.levels.identity:
         raise OutputError("sensor codes are no picture: write .dng or .npy")
     finish: list[Op] = []
-    transfer = meta.transfer
+    transfer = meta.encoding.transfer
     if transfer is None and bits == 8:  # 256 steps of linear light would band in the shadows
         finish.append(Curve.transfer("srgb"))
         transfer = "srgb"
     known = meta.domain in (Domain.WORKING_RGB, Domain.DISPLAY_RGB)
-    icc = icc_profile(meta.space, transfer) if known else None
+    icc = icc_profile(meta.encoding.space, transfer) if known else None
     if suffix.startswith(".tif"):
         pixels = plan.render(*finish, *([Quantise(bits)] if bits < 32 else []))
         kind = "rgb" if meta.channels == 3 else "minisblack"

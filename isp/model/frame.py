@@ -46,7 +46,7 @@ class Frame:
             raise InputError(f"a mosaic has two axes, but this has the shape {tuple(pixels.shape)}")
         check_size(pixels.shape, pattern)
         shape = (pixels.shape[0], pixels.shape[1])
-        return cls(pixels[..., None], Metadata(Domain.CODES, shape, cfa=pattern).replace(**meta))
+        return cls(pixels[..., None], Metadata(Domain.CODES, shape).replace(cfa=pattern, **meta))
 
     @classmethod
     def from_rgb(cls, rgb: Array, domain: Domain = Domain.DISPLAY_RGB) -> Frame:

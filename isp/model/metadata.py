@@ -1,24 +1,24 @@
 """What is known about a frame's pixels. It follows them from stage to stage."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL.ExifTags import IFD, Base
 
-from isp.arrays import Array, Floats, Indices, at_least
+from isp.arrays import Array, Floats, at_least
 from isp.colour import Space, Transfer
 from isp.errors import SettingsError
 from isp.grid.cfa import CFA
-from isp.grid.fields import Field, Lines, Mesh, Periodic, Product
+from isp.grid.fields import Field, Periodic, Product
+from isp.grid.move import Move
 from isp.grid.region import Grid, Region, Shape
 from isp.model.profile import Look, Profile
+from isp.model.sensor import CFASource, Sensor
 from isp.ops import Op
-
-type CFASource = Literal["user", "pixels", "tag"]
 
 
 class Domain(Enum):
@@ -30,34 +30,6 @@ class Domain(Enum):
     CAMERA_RGB = "camera RGB"
     WORKING_RGB = "linear working RGB"
     DISPLAY_RGB = "display-encoded RGB"
-
-
-@dataclass(frozen=True, eq=False)
-class Levels:
-    """How sensor codes map to the scale of 0 to 1."""
-
-    black: Floats = field(default_factory=lambda: np.zeros((1, 1, 1)))
-    """A tile, shaped (rows, columns, channels)."""
-    white: Floats = field(default_factory=lambda: np.ones(1))
-    black_lines: Lines | None = None
-    linearisation_ops: tuple[Op, ...] = ()
-    """Ops that make the stored codes linear."""
-    normalised_ops: tuple[Op, ...] = ()
-    """Ops that the file asks for on the scale of 0 to 1."""
-
-    @property
-    def span(self) -> Floats:
-        """Codes from black to white in each channel. As in DNG, the highest black counts."""
-        lines = self.black_lines
-        extra = lines.rows.max() + lines.columns.max() if lines else 0
-        return np.asarray(self.white - self.black.max((0, 1)) - extra)
-
-    @property
-    def identity(self) -> bool:
-        plain = not (
-            self.linearisation_ops or self.normalised_ops or self.black_lines or self.black.any()
-        )
-        return plain and bool((self.white == 1).all())
 
 
 class Noise(NamedTuple):
@@ -88,143 +60,167 @@ class Correction(NamedTuple):
     is_shading: bool = False
 
 
-class Defects(NamedTuple):
-    """Samples that are known to be bad."""
+@dataclass(frozen=True, eq=False)
+class CaptureInfo:
+    """The camera's colour, the light, and the rendering that the file's maker intends."""
 
-    places: Indices = np.zeros((0, 2), np.intp)
-    """Rows of (row, column)."""
-    tile: Floats | None = None
-    """1 at the sites that are missing from every period."""
+    exif: Mapping[int, Any] = field(default_factory=dict)
+    neutral: Floats | None = None
+    """The camera's red, green and blue response to white."""
+    profile: Profile | None = None
+    baseline_exposure: float = 0
+    """Pending, in stops."""
+    look: Look = field(default_factory=Look)
+    """Pending."""
+
+    @property
+    def sensor_gain(self) -> float | None:
+        """The sensor's gain by the EXIF, where ISO 100 is 1."""
+        iso = np.ravel(self.exif.get(IFD.Exif, {}).get(Base.ISOSpeedRatings, 0))[0]
+        return float(iso) / 100 if isinstance(iso, np.number) and iso > 0 else None
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """The pending steps from the stored frame to an upright, undistorted picture."""
+
+    corrections: tuple[Correction, ...] = ()
+    crop: Region | None = None
+    pixel_aspect: float = 1
+    """A pixel's width over its height."""
+    orientation: int = 1
+    """As in EXIF, from 1 to 8."""
+    reframed: bool = False
+    """Whether the frame was cropped, turned or resized, which lens corrections cannot follow."""
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """What has been done to the values since they were linear, with white at 1."""
+
+    balance: Floats | None = None
+    """The red, green and blue gains of the white balance."""
+    exposure: float = 1
+    """The gain of all colours alike."""
+    space: Space = "srgb"
+    """The primaries, from `ccm` on."""
+    transfer: Transfer | None = None
+    """The curve that encodes the values. None is linear light."""
+    toned: bool = False
+    """Whether a tone curve has been applied."""
 
 
 @dataclass(frozen=True, eq=False)
 class Metadata:
-    """A stage that applies a pending correction takes it out, so that none is applied twice."""
+    """The description of a frame, in parts by subject.
+
+    A stage that applies a pending correction takes it out, so that none is applied twice.
+    """
 
     domain: Domain
     shape: Shape
+    """Rows and columns."""
     channels: int = 1
-    cfa: CFA | None = None
-    cfa_source: CFASource = "user"
-
-    # The camera and the capture.
-    neutral: Floats | None = None
-    """The camera's response to white."""
-    profile: Profile | None = None
+    sensor: Sensor = field(default_factory=Sensor)
+    capture: CaptureInfo = field(default_factory=CaptureInfo)
+    geometry: Geometry = field(default_factory=Geometry)
+    encoding: Encoding = field(default_factory=Encoding)
     noise: Noise | None = None
-    exif: Mapping[int, Any] = field(default_factory=dict)
     notices: tuple[str, ...] = ()
     """What the reader skipped or assumed."""
 
-    # Pending corrections.
-    levels: Levels = field(default_factory=Levels)
-    defects: Defects = field(default_factory=Defects)
-    missing: Field | None = None
-    """1 where a sample is to be filled in."""
-    block_gains: Floats | None = None
-    """A tile of gains that even out the photosites of each colour, or a grid of such tiles."""
-    exposures: Floats | None = None
-    """A tile of each photosite's relative exposure."""
-    shading: tuple[Mesh, ...] = ()
-    corrections: tuple[Correction, ...] = ()
-    baseline_exposure: float = 0
-    look: Look = field(default_factory=Look)
-    crop: Region | None = None
-    pixel_aspect: float = 1
-    orientation: int = 1
-
-    # What has been done.
-    balance: Floats | None = None
-    """The white-balance gains applied."""
-    exposure: float = 1
-    applied_shading: tuple[Mesh, ...] = ()
-    space: Space = "srgb"
-    transfer: Transfer | None = None
-    """The curve that encodes the values. None is linear light."""
-    toned: bool = False
-    reframed: bool = False
-    """Whether pixels have moved, so that positions on the sensor no longer apply."""
-
     def replace(self, **changes: Any) -> Metadata:
+        """A copy with other values. A field of one of the parts is named directly.
+
+        >>> Metadata(Domain.CODES, (4, 4)).replace(orientation=6).geometry.orientation
+        6
+        """
+        for name in [name for name in changes if name in _PART_OF]:
+            part = _PART_OF[name]
+            before = changes.get(part) or getattr(self, part)
+            changes[part] = replace(before, **{name: changes.pop(name)})
         return replace(self, **changes)
 
     def with_notices(self, *notices: str) -> Metadata:
+        """A copy with more notices for the user."""
         return self.replace(notices=self.notices + notices)
 
     @property
-    def sensor_gain(self) -> float | None:
-        """From the EXIF, where ISO 100 is 1."""
-        iso = np.ravel(self.exif.get(IFD.Exif, {}).get(Base.ISOSpeedRatings, 0))[0]
-        return float(iso) / 100 if isinstance(iso, np.number) and iso > 0 else None
+    def cfa(self) -> CFA | None:
+        """The sensor's CFA. None for RGB and for monochrome."""
+        return self.sensor.cfa
 
     @property
     def colour_gains(self) -> Floats:
-        """The gain so far of each colour, without shading."""
-        return (np.ones(3) if self.balance is None else self.balance) * self.exposure
+        """The gain so far of red, green and blue, without shading."""
+        balance = self.encoding.balance
+        return (np.ones(3) if balance is None else balance) * self.encoding.exposure
 
     @property
     def gain(self) -> Field:
         """The gain so far at each position. It is also where the white level now lies."""
-        return Product([self.per_colour(self.colour_gains), *self.applied_shading])
+        return Product([self.per_colour(self.colour_gains), *self.sensor.applied_shading])
 
     def per_colour(self, values: ArrayLike) -> Periodic:
-        """A field that gives each sample the value for its colour."""
+        """A field that gives each sample the red, green or blue value, by its colour."""
         return Periodic.of_colours(np.asarray(values)[: 3 if self.cfa else self.channels], self.cfa)
 
     def variance(self, pixels: Array, grid: Grid) -> Array:
-        """The noise variance of samples at these levels and places."""
+        """The noise variance of linear `pixels` that lie at `grid`, in their shape."""
         noise, gain = self.noise or Noise.of(0, 0), self.colour_gains
         shot, read = (
             self.per_colour(term).at(grid, pixels) for term in np.multiply(noise, [gain, gain**2])
         )
-        if not self.applied_shading:
+        if not self.sensor.applied_shading:
             return shot * at_least(pixels, 0) + read
-        shading = Product(self.applied_shading).at(grid, pixels)
+        shading = Product(self.sensor.applied_shading).at(grid, pixels)
         return (shot * at_least(pixels, 0) + read * shading) * shading
 
     def as_rgb(self) -> Metadata:
-        """Of the same frame with all three colours at each pixel."""
-        shading, applied_shading = (
-            tuple(mesh.per_colour(self.cfa) if self.cfa else mesh for mesh in meshes)
-            for meshes in (self.shading, self.applied_shading)
-        )
-        sites_gone = self.replace(cfa=None, missing=None, defects=Defects(), block_gains=None)
-        return sites_gone.replace(channels=3, shading=shading, applied_shading=applied_shading)
+        """The metadata after demosaicking."""
+        return self.replace(channels=3, sensor=self.sensor.resampled(None))
+
+    def as_mosaic(self, cfa: CFA) -> Metadata:
+        """The metadata after RGB, or another mosaic, is resampled onto this CFA."""
+        return self.replace(channels=1, sensor=self.sensor.resampled(cfa))
 
     def retagged(self, cfa: CFA, source: CFASource) -> Metadata:
-        """With another CFA. Black levels and gain maps given for each colour follow its blocks."""
-        if self.cfa is None:
-            return self.replace(cfa=cfa, cfa_source=source)
+        """The metadata of the same samples, read under another CFA."""
+        return self.replace(sensor=self.sensor.retagged(cfa, source))
+
+    def moved(self, move: Move) -> Metadata:
+        """The metadata after a crop, flip, binning or resize."""
+        crop = self.geometry.crop and move.region(self.geometry.crop)
         return self.replace(
-            cfa=cfa,
-            cfa_source=source,
-            levels=replace(self.levels, black=self.cfa.remap_blocks(self.levels.black, cfa)),
-            shading=tuple(
-                replace(m, nodes=self.cfa.remap_blocks(m.nodes, cfa)) for m in self.shading
-            ),
+            shape=move.shape,
+            sensor=self.sensor.moved(move, self.shape),
+            crop=crop if crop and min(crop.shape) else None,
+            pixel_aspect=self.geometry.pixel_aspect ** (-1 if move.transposed else 1),
+            reframed=True,
         )
 
-    def resized(self, shape: Shape) -> Metadata:
-        """Of the same camera with another number of pixels, all of which show."""
-        if shape == self.shape:
-            return self.replace(crop=None, pixel_aspect=1, notices=())
-        return self.replace(
-            shape=shape,
-            shading=tuple(mesh.stretched(self.shape, shape) for mesh in self.shading),
-            levels=replace(self.levels, black_lines=None),
-            defects=Defects(tile=self.defects.tile),
-        ).resized(shape)
+    def cropped(self, region: Region) -> Metadata:
+        """The metadata of one region, which takes the place of any pending crop."""
+        return self.moved(Move.crop(region)).replace(crop=None)
 
-    def moved(self, shape: Shape) -> Metadata:
-        """Of the frame after a crop, turn or change of size."""
-        return self.replace(shape=shape, crop=None, applied_shading=(), reframed=True)
+    def resized(self, shape: Shape) -> Metadata:
+        """The metadata of a like camera with another number of pixels, none of them cropped off."""
+        sensor = self.sensor
+        if shape != self.shape:
+            sensor = sensor.with_pixel_count(self.shape, shape)
+        return self.replace(shape=shape, sensor=sensor, crop=None, pixel_aspect=1, notices=())
 
     def check_in_place(self, stage: str) -> None:
-        """For a stage whose values belong to positions on the sensor."""
-        if self.reframed:
+        """Refuse to run a stage whose values cannot follow a crop, turn or resize."""
+        if self.geometry.reframed:
             raise SettingsError(f"{stage} must come before crop, resize and orient")
 
     def describe_cfa(self) -> str:
+        """The CFA and what decided it, for people."""
         if self.cfa is None:
             return "none (monochrome)" if self.channels == 1 else "none (already RGB)"
-        return f"{self.cfa.describe()}, decided by the {self.cfa_source}"
+        return f"{self.cfa.describe()}, decided by the {self.sensor.cfa_source}"
+
+
+_PARTS = {"sensor": Sensor, "capture": CaptureInfo, "geometry": Geometry, "encoding": Encoding}
+_PART_OF = {each.name: part for part, kind in _PARTS.items() for each in fields(kind)}

@@ -17,8 +17,8 @@ def preview(pixels: Array, meta: Metadata, side: int = 1024) -> np.ndarray:
     scale = min(side / max(meta.shape), 1)
     size = max(round(meta.shape[1] * scale), 1), max(round(meta.shape[0] * scale), 1)
     small = np.atleast_3d(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)) * np.ones(3)
-    small = (small - meta.levels.black.mean()) / meta.levels.span.mean()
-    shown = small if meta.transfer else colour.encode(small)
+    small = (small - meta.sensor.levels.black.mean()) / meta.sensor.levels.span.mean()
+    shown = small if meta.encoding.transfer else colour.encode(small)
     return np.asarray((shown.clip(0, 1) * 255).round(), np.uint8)
 
 

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from isp.arrays import Array, Indices
+from isp.arrays import Array, Indices, transpose_flip
 from isp.errors import SettingsError
 from isp.grid.cfa import CFA
+from isp.grid.move import Move
 from isp.grid.region import Grid, Region, Shape
 
 
@@ -60,6 +61,30 @@ class PointOp(Op):
 
     def preview(self, proxy: Proxy) -> Proxy:
         return Proxy(self.map(*proxy), proxy.grid)
+
+    def moved(self, move: Move) -> PointOp:
+        """The op that does the same to each photosite after a crop or a flip."""
+        return _Moved(self, move)
+
+    def retagged(self, old: CFA, new: CFA) -> PointOp:
+        """The op with whatever it holds for each colour of `old` on the sites of `new`."""
+        return self
+
+
+class _Moved(PointOp):
+    def __init__(self, op: PointOp, move: Move) -> None:
+        self.op, self.move = op, move
+
+    def map(self, pixels: Array, grid: Grid) -> Array:
+        rows, columns = self.move.source(grid)
+        if not self.move.transposed:
+            return self.op.map(pixels, Grid(rows, columns))
+        mapped = self.op.map(transpose_flip(pixels, True, False, False), Grid(columns, rows))
+        return transpose_flip(mapped, True, False, False)
+
+    def inverse(self) -> Op | None:
+        inverse = self.op.inverse()
+        return inverse.moved(self.move) if isinstance(inverse, PointOp) else inverse
 
 
 class Neighbourhood(Op):

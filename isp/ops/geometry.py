@@ -8,6 +8,7 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array, Floats
+from isp.grid.move import Move
 from isp.grid.region import Grid, Region, Shape
 from isp.ops.base import Op, Proxy
 
@@ -57,6 +58,11 @@ class Reorient(Op):
     orientation: int
     size: Shape
 
+    @property
+    def move(self) -> Move:
+        """Where the upright frame's pixels lie in the stored one."""
+        return Move.flip(self.size, *ORIENTATIONS[self.orientation])
+
     def shape(self, shape: Shape) -> Shape:
         return (shape[1], shape[0]) if ORIENTATIONS[self.orientation][0] else shape
 
@@ -87,6 +93,17 @@ class Scale(Op):
         self.to, self.ratios = to, (size[0] / to[0], size[1] / to[1])
         self.reduction = max(*self.ratios, 1)
 
+    @property
+    def noise_gain(self) -> float:
+        """The factor by which the variance of white noise changes, averaged over the pixels."""
+        gain = 1.0
+        for size, ratio in zip(self.to, self.ratios):
+            width = max(ratio, 1)
+            phases = ((np.arange(min(size, 64)) + 0.5) * ratio - 0.5) % 1
+            offsets = np.arange(-ceil(3 * width), ceil(3 * width) + 1)
+            gain *= float(np.square(_lanczos((offsets - phases[:, None]) / width)).sum(1).mean())
+        return gain
+
     def shape(self, shape: Shape) -> Shape:
         return self.to
 
@@ -113,6 +130,12 @@ class Scale(Op):
         return Proxy(proxy.pixels, Grid(*lines))
 
 
+def _lanczos(distance: Floats) -> Floats:
+    """Lanczos-3 weights at distances shaped (outputs, inputs). Each row sums to 1."""
+    taps = np.sinc(distance) * np.sinc(distance / 3) * (abs(distance) < 3)
+    return np.asarray(taps / taps.sum(1, keepdims=True))
+
+
 def _resampled_rows(pixels: Array, centres: Floats, width: float) -> Array:
     """A few rows at a time, since the weights of all of them at once would be mostly zeros."""
     *batch, height, columns, channels = pixels.shape
@@ -120,11 +143,8 @@ def _resampled_rows(pixels: Array, centres: Floats, width: float) -> Array:
     for start in range(0, len(centres), ROWS_AT_ONCE):
         own = centres[start : start + ROWS_AT_ONCE, None]
         first, last = max(ceil(own[0, 0] - 3 * width), 0), min(ceil(own[-1, 0] + 3 * width), height)
-        distance = ((np.arange(first, last) - own) / width).astype(np.float32)
-        taps = np.sinc(distance) * np.sinc(distance / 3) * (abs(distance) < 3)
-        parts.append(
-            arrays.like(taps / taps.sum(1, keepdims=True), pixels) @ flat[..., first:last, :]
-        )
+        taps = _lanczos(((np.arange(first, last) - own) / width).astype(np.float32))
+        parts.append(arrays.like(taps, pixels) @ flat[..., first:last, :])
     return (
         arrays.namespace(pixels).concatenate(parts, axis=-2).reshape(*batch, -1, columns, channels)
     )

@@ -9,7 +9,8 @@ import numpy as np
 from isp import arrays, colour
 from isp.arrays import Array, Floats
 from isp.grid.cfa import CFA
-from isp.grid.fields import Field, Periodic
+from isp.grid.fields import Field, Mesh, Periodic
+from isp.grid.move import Move
 from isp.grid.region import Grid
 from isp.ops.base import PointOp
 
@@ -31,6 +32,16 @@ class Gain(PointOp):
 
     def inverse(self) -> Gain:
         return replace(self, divide=not self.divide)
+
+    def moved(self, move: Move) -> PointOp:
+        if isinstance(self.field, Mesh):
+            return replace(self, field=self.field.moved(move))
+        return super().moved(move)
+
+    def retagged(self, old: CFA, new: CFA) -> Gain:
+        if isinstance(self.field, Mesh):
+            return replace(self, field=self.field.retagged(old, new))
+        return self
 
 
 @dataclass(eq=False)

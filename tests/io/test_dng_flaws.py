@@ -122,7 +122,7 @@ def with_opcodes(dng, count, data):
 @pytest.mark.parametrize("count", [1, 2, 3, 2 << 24])
 def test_the_opcodes_count_and_not_their_count(dng, count, padding):
     meta = with_opcodes(dng, count, rf.opcodes(GAIN_MAP, GAIN_MAP)[2][4:] + padding)
-    np.testing.assert_allclose(meta.shading[0].nodes, 4)
+    np.testing.assert_allclose(meta.sensor.shading[0].nodes, 4)
     assert not meta.notices
 
 
@@ -139,7 +139,7 @@ def test_half_an_opcode_is_skipped_only_if_it_is_optional(dng):
 @pytest.mark.parametrize("black", [[64], [64] * 4, [60, 61, 62, 63]], ids=str)
 def test_black_levels_whose_repeat_is_malformed(dng, repeat, black):
     tags = {50713: repeat and numbers(repeat, "H"), 50714: numbers(black)}
-    found = isp.read(dng(SAMPLES, "bayer", tags)).meta.levels.black
+    found = isp.read(dng(SAMPLES, "bayer", tags)).meta.sensor.levels.black
     np.testing.assert_array_equal(np.broadcast_to(found, (2, 2, 1)).ravel(), np.resize(black, 4))
 
 

@@ -32,7 +32,9 @@ def test_fit_look_finds_the_camera_that_made_the_sample(script, tmp_path):
         isp.Pipeline.load(tmp_path / "look.yaml"),
         isp.read(ROOT / "samples/photo.dng").meta,
     )
-    np.testing.assert_allclose(fitted["ccm"].matrix, meta.profile.matrix(meta.neutral), atol=0.15)
+    np.testing.assert_allclose(
+        fitted["ccm"].matrix, meta.capture.profile.matrix(meta.capture.neutral), atol=0.15
+    )
     assert fitted["tone"].contrast == pytest.approx(0.6, abs=0.06)
 
 

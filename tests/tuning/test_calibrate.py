@@ -80,7 +80,7 @@ def test_matrices_are_interpolated_by_temperature(quad):
         quad.shoot("chart 2800K", board()[0], warm, warm_gains),
     ]
     camera_file.update(quad.camera, colour.calibrate(paths, quad.camera).values)
-    profile = isp.read(paths[0], quad.camera).meta.profile
+    profile = isp.read(paths[0], quad.camera).meta.capture.profile
     cold, between, hot = (
         profile.matrix(1 / np.array(gains)) for gains in (rf.GAINS, [1.6, 1, 1.9], warm_gains)
     )
@@ -172,7 +172,7 @@ def test_a_raspberry_pi_tuning_file(cli, tmp_path):
         assert camera.black_level == [64] * 3
         np.testing.assert_allclose(camera.shading[0][-1], [3, 1.5, 1.5], atol=0.01)
         np.testing.assert_allclose(
-            camera.metadata().profile.matrix(np.array([0.5, 1, 0.625])), rf.CCM, atol=0.01
+            camera.metadata().capture.profile.matrix(np.array([0.5, 1, 0.625])), rf.CCM, atol=0.01
         )
         np.testing.assert_allclose(
             colours.encode(np.array(camera.tone_curve[1])[1:]), 40000 / 65535, atol=1e-4

@@ -109,9 +109,9 @@ def test_each_effect_does_its_part():
 def test_the_camera_of_a_real_raw(cli, folder, tmp_path):
     cli("synth", "linear", folder / "a.png", "-o", tmp_path, "--camera", ROOT / "samples/qxq.dng")
     real, made = (isp.read(path).meta for path in (ROOT / "samples/qxq.dng", tmp_path / "a.dng"))
-    assert (made.cfa, made.levels.white, made.noise.shot[0]) == (
+    assert (made.cfa, made.sensor.levels.white, made.noise.shot[0]) == (
         real.cfa,
-        real.levels.white,
+        real.sensor.levels.white,
         real.noise.shot[0],
     )
     assert coarse_psnr(rf.develop(tmp_path / "a.dng")) > 39

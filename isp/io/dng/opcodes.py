@@ -15,7 +15,7 @@ from isp.io.dng import opcode_ops
 from isp.io.dng.opcode_ops import Canvas
 from isp.io.dng.tags import Tags
 from isp.model.metadata import Correction, Metadata
-from isp.ops import Gain, Op
+from isp.ops import Gain, Op, PointOp
 
 NAMES = [
     "WarpRectilinear",
@@ -59,16 +59,16 @@ def read(tags: Tags, meta: Metadata, codes: np.ndarray, active: Region, stored: 
         whole,
         whole._replace(channels=3 if meta.cfa else meta.channels),
     )
-    ops: tuple[list[Op], list[Op]] = [], []
+    ops: tuple[list[PointOp], list[PointOp]] = [], []
     for index, canvas in enumerate(canvases):
         for opcode in _parse(tags.data(f"OpcodeList{index + 1}")):
             if opcode.name.startswith("FixBadPixels") and meta.cfa:
-                places = np.vstack([meta.defects.places, _bad_pixels(opcode, codes, canvas)])
-                meta = meta.replace(defects=meta.defects._replace(places=places))
+                places = _bad_pixels(opcode, codes, canvas)
+                meta = meta.replace(defects=meta.sensor.defects.with_places(places))
             elif opcode.name == "TrimBounds":
                 bounds = Region(*struct.unpack(">4i", opcode.body)).moved(*canvas.frame[:2])
-                meta = meta.replace(crop=bounds.overlap(meta.crop or whole.frame))
-                if meta.crop and not min(meta.crop.shape):
+                meta = meta.replace(crop=bounds.overlap(meta.geometry.crop or whole.frame))
+                if meta.geometry.crop and not min(meta.geometry.crop.shape):
                     raise InputError("its TrimBounds leave no picture")
             elif opcode.name not in opcode_ops.BUILDERS:
                 if not opcode.optional:
@@ -78,27 +78,32 @@ def read(tags: Tags, meta: Metadata, codes: np.ndarray, active: Region, stored: 
                 build = partial(_build_for, opcode, canvases[2])
                 is_shading = isinstance(build(meta.shape), Gain)
                 meta = meta.replace(
-                    corrections=(*meta.corrections, Correction(build, opcode.stored, is_shading))
+                    corrections=(
+                        *meta.geometry.corrections,
+                        Correction(build, opcode.stored, is_shading),
+                    )
                 )
             else:
-                ops[index].append(opcode_ops.BUILDERS[opcode.name](opcode.body, canvas))
+                op = opcode_ops.BUILDERS[opcode.name](opcode.body, canvas)
+                assert isinstance(op, PointOp)
+                _append(ops[index], op)
     # The gain maps that end list 2 are lens shading, which a calibration can replace.
     meshes: list[Mesh] = []
-    while ops[1] and isinstance(last := ops[1][-1], Gain) and isinstance(last.field, Mesh):
-        meshes.append(last.field)
+    while ops[1] and (mesh := _mesh(ops[1][-1])):
+        meshes.append(mesh)
         ops[1].pop()
     levels = replace(
-        meta.levels,
-        linearisation_ops=(*ops[0], *meta.levels.linearisation_ops),
+        meta.sensor.levels,
+        linearisation_ops=(*ops[0], *meta.sensor.levels.linearisation_ops),
         normalised_ops=tuple(ops[1]),
     )
-    return meta.replace(levels=levels, shading=_merged(meshes))
+    return meta.replace(levels=levels, shading=tuple(meshes))
 
 
 def write_shading(meta: Metadata) -> list[bytes]:
     """The pending shading as GainMap opcodes, one for each site of its tile."""
     opcodes, size = [], np.array(meta.shape)
-    for mesh in meta.shading:
+    for mesh in meta.sensor.shading:
         height, width, rows, columns, planes = mesh.nodes.shape
         top, left, bottom, right = mesh.area or Region.whole(meta.shape)
         place = *(mesh.spacing / size), *((np.add(mesh.origin, 0.5)) / size)
@@ -160,10 +165,17 @@ def _bad_pixels(opcode: Opcode, codes: np.ndarray, canvas: Canvas) -> np.ndarray
     return np.asarray(np.vstack([values[: 2 * points].reshape(-1, 2), *places]) + canvas.frame[:2])
 
 
-def _merged(meshes: list[Mesh]) -> tuple[Mesh, ...]:
-    """Maps on one grid as one: a phone writes four, one for each site."""
-    merged: dict[object, Mesh] = {}
-    for mesh in meshes:
-        key = mesh.nodes.shape, mesh.origin, mesh.spacing, mesh.area
-        merged[key] = replace(mesh, nodes=mesh.nodes * merged[key].nodes) if key in merged else mesh
-    return tuple(merged.values())
+def _mesh(op: Op) -> Mesh | None:
+    return op.field if isinstance(op, Gain) and isinstance(op.field, Mesh) else None
+
+
+def _append(ops: list[PointOp], op: PointOp) -> None:
+    """Add an op. Gain maps in a row on one grid become one: a phone writes one for each site."""
+    mesh = _mesh(op)
+    for index in reversed(range(len(ops))):
+        if not mesh or not (other := _mesh(ops[index])):
+            break
+        if len({(m.nodes.shape, m.origin, m.spacing, m.area) for m in (mesh, other)}) == 1:
+            ops[index] = Gain(replace(mesh, nodes=mesh.nodes * other.nodes))
+            return
+    ops.append(op)

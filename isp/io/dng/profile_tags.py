@@ -155,9 +155,13 @@ def _gain_table(tags: Tags) -> GainTable | None:
 
 def write(meta: Metadata) -> dict[str, Any]:
     """The tags that `read` turns back into the same colour."""
-    profile = meta.profile or Profile.of_matrices(np.eye(3))
-    neutral = np.ones(3) if meta.neutral is None else meta.neutral / meta.neutral.max()
-    tags: dict[str, Any] = {"AsShotNeutral": None if meta.neutral is None else neutral}
+    profile = meta.capture.profile or Profile.of_matrices(np.eye(3))
+    neutral = (
+        np.ones(3)
+        if meta.capture.neutral is None
+        else meta.capture.neutral / meta.capture.neutral.max()
+    )
+    tags: dict[str, Any] = {"AsShotNeutral": None if meta.capture.neutral is None else neutral}
     for n, each in enumerate(profile.calibrations, 1):
         matrix = each.camera_from_xyz
         if matrix is None:  # required, and all that some converters read
@@ -172,7 +176,7 @@ def write(meta: Metadata) -> dict[str, Any]:
             f"CameraCalibration{n}": each.unit if (each.unit != np.eye(3)).any() else None,
         }
         tags |= _hue_tags("ProfileHueSatMap", str(n), each.hue_map, profile.hue_map_encoded)
-    look = meta.look
+    look = meta.capture.look
     tags |= _hue_tags("ProfileLookTable", "", look.table, look.table_encoded)
     tags["ProfileToneCurve"] = look.tone_curve
     if table := look.gain_table:

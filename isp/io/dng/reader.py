@@ -16,7 +16,8 @@ from isp.io.dng import opcodes, profile_tags, samples
 from isp.io.dng.tags import CFA_PHOTOMETRIC, Tag, Tags
 from isp.io.vendor import filter_refusal
 from isp.model.frame import Frame, check_size
-from isp.model.metadata import Domain, Levels, Metadata, Noise
+from isp.model.metadata import CaptureInfo, Domain, Geometry, Metadata, Noise
+from isp.model.sensor import Levels, Sensor
 from isp.ops import Table
 
 PLANE_COLOURS = "RGBCMYW"
@@ -49,14 +50,14 @@ def read(path: Path) -> Frame:
             Domain.CODES,
             active.shape,
             codes.shape[2],
-            cfa,
-            "tag",
+            Sensor(cfa, "tag", _levels(tags, codes.shape, white)),
+            CaptureInfo(exif.read(path)),
+            Geometry(
+                crop=_crop(tags, active.shape),
+                pixel_aspect=float(np.clip(scale[0] / scale[1], 0.1, 10)) if scale.all() else 1,
+                orientation=orientation if 1 <= orientation <= 8 else 1,
+            ),
             noise=_noise(tags),
-            exif=exif.read(path),
-            levels=_levels(tags, codes.shape, white),
-            crop=_crop(tags, active.shape),
-            pixel_aspect=float(np.clip(scale[0] / scale[1], 0.1, 10)) if scale.all() else 1,
-            orientation=orientation if 1 <= orientation <= 8 else 1,
         )
         meta = profile_tags.read(tags, meta, plane_order(tags))
         meta = opcodes.read(tags, meta, codes, active, (len(stored), stored.shape[1]))
@@ -72,8 +73,8 @@ def plane_order(tags: Tags) -> list[int]:
 def _with_finite_samples(codes: np.ndarray, meta: Metadata) -> Frame:
     mended, notices = finite(codes)
     if notices and meta.cfa:
-        places = np.vstack([meta.defects.places, np.argwhere(np.isnan(codes[..., 0]))])
-        meta = meta.replace(defects=meta.defects._replace(places=places))
+        places = np.argwhere(np.isnan(codes[..., 0]))
+        meta = meta.replace(defects=meta.sensor.defects.with_places(places))
     return Frame(mended, meta.with_notices(*notices))
 
 

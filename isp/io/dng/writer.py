@@ -15,7 +15,8 @@ from isp.grid.region import Region
 from isp.io import exif
 from isp.io.dng import opcodes, profile_tags
 from isp.io.dng.tags import CFA_PHOTOMETRIC, LINEAR_PHOTOMETRIC, Tag
-from isp.model.metadata import Domain, Levels, Metadata
+from isp.model.metadata import Domain, Metadata
+from isp.model.sensor import Levels
 from isp.ops import Gain, Offset, Op
 from isp.ops.point import Quantise
 
@@ -37,11 +38,16 @@ TYPES = {
 
 def write(plan: Plan, path: Path, capture: exif.Tags) -> None:
     meta = plan.meta
-    if meta.domain not in (Domain.CODES, Domain.MOSAIC, Domain.CAMERA_RGB) or meta.transfer:
+    if (
+        meta.domain not in (Domain.CODES, Domain.MOSAIC, Domain.CAMERA_RGB)
+        or meta.encoding.transfer
+    ):
         raise OutputError(
             f"a DNG holds a mosaic or camera RGB, not {meta.domain.value}: try remosaic"
         )
-    if meta.reframed and (meta.corrections or meta.shading or meta.look.gain_table):
+    if meta.geometry.reframed and (
+        meta.geometry.corrections or meta.sensor.shading or meta.capture.look.gain_table
+    ):
         raise OutputError(
             "corrections are pending that no longer fit: leave out crop, resize and orient"
         )
@@ -49,16 +55,23 @@ def write(plan: Plan, path: Path, capture: exif.Tags) -> None:
     pixels = plan.render(*finish, Quantise(16, white=1))
     name = " ".join(capture.get(tag, "") for tag in (Base.Make, Base.Model)).strip() or "isp"
     tags = _geometry(meta) | {
-        "DNGVersion": (1, 7 if meta.look.gain_table else 6 if _lights(meta) > 2 else 4, 0, 0),
+        "DNGVersion": (
+            1,
+            7 if meta.capture.look.gain_table else 6 if _lights(meta) > 2 else 4,
+            0,
+            0,
+        ),
         "DNGBackwardVersion": (1, 3, 0, 0),
         "UniqueCameraModel": name,
         "BlackLevelRepeatDim": levels.black.shape[:2],
         "BlackLevel": np.broadcast_to(levels.black, (*levels.black.shape[:2], meta.channels)),
         "WhiteLevel": np.broadcast_to(levels.white, meta.channels),
-        "BaselineExposure": meta.baseline_exposure + np.log2(meta.exposure),
+        "BaselineExposure": meta.capture.baseline_exposure + np.log2(meta.encoding.exposure),
         "OpcodeList1": opcodes.join(_bad_pixels(meta)),
         "OpcodeList2": opcodes.join(opcodes.write_shading(meta)),
-        "OpcodeList3": opcodes.join([correction.opcode for correction in meta.corrections]),
+        "OpcodeList3": opcodes.join(
+            [correction.opcode for correction in meta.geometry.corrections]
+        ),
     }
     tags |= profile_tags.write(meta)
     if meta.noise:  # the shot term must be positive, and zeros would read as unknown
@@ -77,12 +90,12 @@ def write(plan: Plan, path: Path, capture: exif.Tags) -> None:
 
 
 def _lights(meta: Metadata) -> int:
-    return len(meta.profile.calibrations) if meta.profile else 0
+    return len(meta.capture.profile.calibrations) if meta.capture.profile else 0
 
 
 def _to_codes(plan: Plan) -> tuple[list[Op], Levels]:
     """Ops to the stored codes. White balance and exposure go back into tags, so nothing clips."""
-    meta, levels = plan.meta, plan.meta.levels
+    meta, levels = plan.meta, plan.meta.sensor.levels
     if not levels.identity:
         if (
             levels.linearisation_ops
@@ -107,11 +120,14 @@ def _to_codes(plan: Plan) -> tuple[list[Op], Levels]:
 
 
 def _geometry(meta: Metadata) -> dict[str, Any]:
-    crop = meta.crop or Region.whole(meta.shape)
+    crop = meta.geometry.crop or Region.whole(meta.shape)
     tags: dict[str, Any] = {
         "DefaultCropOrigin": (crop.left, crop.top),
         "DefaultCropSize": crop.shape[::-1],
-        "DefaultScale": (max(meta.pixel_aspect, 1), max(1 / meta.pixel_aspect, 1)),
+        "DefaultScale": (
+            max(meta.geometry.pixel_aspect, 1),
+            max(1 / meta.geometry.pixel_aspect, 1),
+        ),
     }
     if meta.cfa:
         tags |= {"CFARepeatPatternDim": meta.cfa.period, "CFAPattern": meta.cfa.tile}
@@ -120,9 +136,11 @@ def _geometry(meta: Metadata) -> dict[str, Any]:
 
 
 def _bad_pixels(meta: Metadata) -> list[bytes]:
-    places = meta.defects.places
-    if meta.missing:
-        marked = np.broadcast_to(meta.missing.at(Region.whole(meta.shape).grid)[..., 0], meta.shape)
+    places = meta.sensor.defects.places
+    if meta.sensor.missing:
+        marked = np.broadcast_to(
+            meta.sensor.missing.at(Region.whole(meta.shape).grid)[..., 0], meta.shape
+        )
         places = np.vstack([places, np.argwhere(marked)])
     if not len(places) or not meta.cfa:
         return []

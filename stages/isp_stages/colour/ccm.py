@@ -32,17 +32,19 @@ class Ccm(Stage):
         if self.matrix is not None:
             return self
         matrix: Floats = np.eye(3)
-        if meta.profile:
-            matrix = meta.profile.matrix(np.ones(3) if meta.neutral is None else meta.neutral)
+        if meta.capture.profile:
+            matrix = meta.capture.profile.matrix(
+                np.ones(3) if meta.capture.neutral is None else meta.capture.neutral
+            )
         elif plan.source.cfa or plan.source.channels > 1:
             plan.notice("no colour matrix is known: colours stay the sensor's own, which are pale")
         return self.replace(matrix=matrix.tolist(), hue_map=self.hue_map is not False)
 
     def ops(self, meta: Metadata) -> list[Op]:
-        matrix, profile = self.matrix, meta.profile
+        matrix, profile = self.matrix, meta.capture.profile
         if arrays.is_tensor(matrix):  # being fitted
             return [Matrix(matrix), Matrix(colour.conversion("srgb", self.space))]
-        neutral = np.ones(3) if meta.neutral is None else meta.neutral
+        neutral = np.ones(3) if meta.capture.neutral is None else meta.capture.neutral
         if self.hue_map and profile and (table := profile.hue_map(neutral)) is not None:
             return [
                 Matrix(colour.conversion("srgb", "prophoto") @ np.array(matrix)),

@@ -34,7 +34,11 @@ class Highlights(Stage):
         return self if self.clip else self.replace(clip=clip_levels(sensor_colours(plan)))
 
     def ops(self, meta: Metadata) -> list[Op]:
-        return [HighlightReconstruction(meta.colour_gains * (self.clip or 1), meta.applied_shading)]
+        return [
+            HighlightReconstruction(
+                meta.colour_gains * (self.clip or 1), meta.sensor.applied_shading
+            )
+        ]
 
 
 class HighlightReconstruction(Neighbourhood):

@@ -16,7 +16,7 @@ class ProfileLook(Stage):
     reverses = "lossily"
 
     def ops(self, meta: Metadata) -> list[Op]:
-        look = meta.look
+        look = meta.capture.look
         ops: list[Op] = []
         if look.gain_table:
             meta.check_in_place(self.name)
@@ -25,11 +25,13 @@ class ProfileLook(Stage):
             ops.append(HueMap(look.table, look.table_encoded))
         if look.tone_curve is not None:
             ops.append(ToneCurve(Table(_spline(*look.tone_curve.T), 1)))
-        into = Matrix(colour.conversion(meta.space, "prophoto"))
+        into = Matrix(colour.conversion(meta.encoding.space, "prophoto"))
         return [into, *ops, into.inverse()] if ops else []
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.replace(look=Look(), toned=meta.toned or meta.look.tone_curve is not None)
+        return meta.replace(
+            look=Look(), toned=meta.encoding.toned or meta.capture.look.tone_curve is not None
+        )
 
 
 def _spline(x: np.ndarray, y: np.ndarray) -> np.ndarray:

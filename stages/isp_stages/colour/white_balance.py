@@ -28,8 +28,8 @@ class WhiteBalance(Stage):
             gains = np.ones(3)
         elif isinstance(self.gains, tuple):
             gains = np.array(self.gains)
-        elif self.gains is None and meta.neutral is not None:
-            gains = 1 / meta.neutral
+        elif self.gains is None and meta.capture.neutral is not None:
+            gains = 1 / meta.capture.neutral
         else:
             gains = automatic_gains(plan)
             if self.gains is None:
@@ -37,7 +37,7 @@ class WhiteBalance(Stage):
         return self.replace(gains=(gains / gains.min()).tolist())
 
     def ops(self, meta: Metadata) -> list[Op]:
-        before = 1 if meta.balance is None else meta.balance
+        before = 1 if meta.encoding.balance is None else meta.encoding.balance
         return [Gain(meta.per_colour(np.array(self.gains) / before))]
 
     def after(self, meta: Metadata) -> Metadata:

@@ -40,8 +40,8 @@ class Job:
     def keep_measured(self, rgb: Array, mosaic: Array, grid: Grid) -> Array:
         """`rgb` with the measured samples in place of their estimates."""
         measured = grid.repeat(like(self.cfa.masks, rgb))
-        if self.meta.missing:
-            measured = measured * (self.meta.missing.at(grid, rgb) == 0)
+        if self.meta.sensor.missing:
+            measured = measured * (self.meta.sensor.missing.at(grid, rgb) == 0)
         return namespace(rgb).where(measured > 0, spread(mosaic), rgb)
 
 

@@ -20,8 +20,7 @@ def remosaic(job: Job) -> list[Op]:
     method, bayer = METHODS.load(job.bayer), job.cfa.nearest_bayer()
     if job.cfa == bayer:
         return list(method(job))
-    applied_shading = tuple(mesh.on_sites(bayer) for mesh in job.meta.as_rgb().applied_shading)
-    meta = job.meta.replace(cfa=bayer, missing=None, applied_shading=applied_shading)
+    meta = job.meta.as_mosaic(bayer)
     return [Remosaic(job.cfa, bayer), *method(replace(job, cfa=bayer, meta=meta))]
 
 

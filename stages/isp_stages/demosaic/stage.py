@@ -68,9 +68,9 @@ class Demosaic(Stage):
             return stage
         if self.precision == "auto":
             noise = stage.noise.model() if stage.noise else meta.noise
-            hidden = noise and noise.shot.min() >= HIDING_SHOT and meta.transfer is None
+            hidden = noise and noise.shot.min() >= HIDING_SHOT and meta.encoding.transfer is None
             stage = stage.replace(precision="int8" if hidden else "float32")
-        if meta.balance is None and meta.transfer is None and not self.balance:
+        if meta.encoding.balance is None and meta.encoding.transfer is None and not self.balance:
             stage = stage.replace(balance=_rough_balance(plan).tolist())
         if self.method == "unified" and self.model is None:
             try:
@@ -84,14 +84,14 @@ class Demosaic(Stage):
         """What the method is asked to do with a mosaic that `meta` describes."""
         assert meta.cfa
         cfa, meta = meta.cfa, self._as_given(meta)
-        compander = None if meta.transfer else Compander.for_noise(meta)
+        compander = None if meta.encoding.transfer else Compander.for_noise(meta)
         return Job(cfa, meta, compander, self.model, self.bayer, self.precision == "int8")
 
     def preparation(self, job: Job) -> list[Op]:
         """The ops before the method."""
         ops: list[Op] = [Gain(job.meta.per_colour(self.balance))] if self.balance else []
         ops += [job.compander.op] if job.compander else []
-        return ops + ([Fill(job.cfa, job.meta.missing)] if job.meta.missing else [])
+        return ops + ([Fill(job.cfa, job.meta.sensor.missing)] if job.meta.sensor.missing else [])
 
     def ops(self, meta: Metadata) -> list[Op]:
         rgb = self._as_given(meta).as_rgb()
@@ -127,7 +127,7 @@ class Demosaic(Stage):
         meta = meta.replace(noise=None if noise is None or noise.negligible else noise)
         if not self.balance or meta.cfa is None:
             return meta
-        return meta.replace(balance=meta.colour_gains / meta.exposure * self.balance)
+        return meta.replace(balance=meta.colour_gains / meta.encoding.exposure * self.balance)
 
 
 @dataclass(eq=False)
@@ -144,5 +144,9 @@ class _Previewed(PointOp):
 
 
 def _rough_balance(plan: Plan) -> Array:
-    means = sensor_colours(plan).mean(0) if plan.meta.neutral is None else plan.meta.neutral
+    means = (
+        sensor_colours(plan).mean(0)
+        if plan.meta.capture.neutral is None
+        else plan.meta.capture.neutral
+    )
     return (means.max() / means).clip(1, 8) if means.min() > 0 else np.ones(3)

@@ -55,7 +55,10 @@ class WienerShrinkage(Neighbourhood):
     margin = 2 ** len(OCTAVES) + 2 ** (len(OCTAVES) - 1)
 
     def __init__(self, meta: Metadata, mosaic: CFA | None = None) -> None:
-        self.meta, self.compander = meta, None if meta.transfer else Compander.for_noise(meta)
+        self.meta, self.compander = (
+            meta,
+            None if meta.encoding.transfer else Compander.for_noise(meta),
+        )
         self.shares = OCTAVES[:, None] * (DEMOSAICKED if mosaic else np.ones(3) * 1.5)
 
     def filter(self, pixels: Array, grid: Grid) -> Array:

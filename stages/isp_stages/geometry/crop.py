@@ -29,8 +29,8 @@ class Crop(Stage):
         return [Window(kept)] if kept.shape != meta.shape else []
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.moved(self._kept(meta).shape) if self.ops(meta) else meta.replace(crop=None)
+        return meta.cropped(self._kept(meta)) if self.ops(meta) else meta.replace(crop=None)
 
     def _kept(self, meta: Metadata) -> Region:
-        whole = meta.crop or Region.whole(meta.shape)
+        whole = meta.geometry.crop or Region.whole(meta.shape)
         return whole.part(self.box) if self.box else whole

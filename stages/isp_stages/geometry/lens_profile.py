@@ -12,9 +12,9 @@ class LensProfile(Stage):
     reverses = "lossily"
 
     def ops(self, meta: Metadata) -> list[Op]:
-        if meta.corrections:
+        if meta.geometry.corrections:
             meta.check_in_place(self.name)
-        ops = [correction.build(meta.shape) for correction in meta.corrections]
+        ops = [correction.build(meta.shape) for correction in meta.geometry.corrections]
         if all(isinstance(op, Warp | Gain) for op in ops):
             return ops
         balance = Gain(meta.per_colour(meta.colour_gains))

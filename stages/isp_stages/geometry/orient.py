@@ -21,13 +21,7 @@ class Orient(Stage):
 
     def after(self, meta: Metadata) -> Metadata:
         op = self._op(meta)
-        if op.orientation == 1:
-            return meta.replace(orientation=1)
-        return meta.moved(op.shape(meta.shape)).replace(
-            orientation=1,
-            crop=meta.crop and op.inverse().source(meta.crop),
-            pixel_aspect=meta.pixel_aspect ** (-1 if op.orientation > 4 else 1),
-        )
+        return (meta if op.orientation == 1 else meta.moved(op.move)).replace(orientation=1)
 
     def _op(self, meta: Metadata) -> Reorient:
-        return Reorient(self.orientation or meta.orientation, meta.shape)
+        return Reorient(self.orientation or meta.geometry.orientation, meta.shape)

@@ -5,6 +5,7 @@ from pydantic import Field
 from isp.engine.plan import Plan
 from isp.engine.stage import RGB, Stage
 from isp.errors import SettingsError
+from isp.grid.move import Move
 from isp.grid.region import Shape
 from isp.model.frame import MAX_PIXELS
 from isp.model.metadata import Metadata
@@ -35,11 +36,11 @@ class Resize(Stage):
         shape = self._shape(meta)
         if shape == meta.shape:
             return meta
-        crop = meta.crop and meta.crop.stretched(meta.shape, shape)
-        return meta.moved(shape).replace(crop=crop, pixel_aspect=1)
+        noise = meta.noise and meta.noise.scaled(Scale(meta.shape, shape).noise_gain)
+        return meta.moved(Move.resize(meta.shape, shape)).replace(noise=noise, pixel_aspect=1)
 
     def _shape(self, meta: Metadata) -> Shape:
-        aspect = meta.pixel_aspect
+        aspect = meta.geometry.pixel_aspect
         height, width = meta.shape[0] / min(aspect, 1), meta.shape[1] * max(aspect, 1)
         asked = [
             self.scale,

@@ -1,66 +1,51 @@
-from dataclasses import replace
-
 import numpy as np
 
 from isp.arrays import Array
 from isp.engine.stage import Stage
 from isp.errors import InputError
 from isp.grid.cfa import CFA
-from isp.grid.fields import Field, Mesh
+from isp.grid.fields import Field
+from isp.grid.move import Move
 from isp.grid.region import Grid, Region, Shape
 from isp.model.frame import check_size
-from isp.model.metadata import Defects, Domain, Metadata
+from isp.model.metadata import Domain, Metadata
 from isp.ops import Op, Proxy
+from isp_stages.raw.hdr_merge import HdrMerge
 
 
 class Bin(Stage):
-    """Averages each block of photosites, which leaves a smaller Bayer mosaic with less noise."""
+    """Averages each block of photosites, which leaves a smaller Bayer mosaic with less noise.
+
+    Listed defects and missing sites are left out of the mean. Pending split exposures are merged
+    first, as by `hdr_merge`. A Bayer mosaic passes unchanged. There is no reverse.
+    """
 
     name = "bin"
     takes = (Domain.MOSAIC,)
     reverses = "never"
 
     def ops(self, meta: Metadata) -> list[Op]:
-        return [op] if (op := _op(meta)) else []
+        if not (cfa := _with_blocks(meta)):
+            return []
+        return [*HdrMerge().ops(meta), BlockMean(cfa, meta.sensor.bad_sites(meta.shape) or None)]
 
     def after(self, meta: Metadata) -> Metadata:
-        if not (op := _op(meta)) or meta.cfa is None:
+        if not (cfa := _with_blocks(meta)):
             return meta
-        cfa, shape = meta.cfa, op.shape(meta.shape)
-        bayer = CFA.parse(cfa.shifted(*cfa.offset).order or "")
-        check_size(shape, bayer)
-
-        def smaller(region: Region) -> Region:
-            inside = region.moved(-cfa.offset[0], -cfa.offset[1])
-            return Region(*(edge // op.block for edge in inside)).overlap(Region.whole(shape))
-
-        def binned(mesh: Mesh) -> Mesh:
-            grid = op.source(Region(0, 0, 2, 2)).grid
-            sites = grid.repeat(mesh.nodes).reshape(2, op.block, 2, op.block, *mesh.nodes.shape[2:])
-            y, x = (np.subtract(mesh.origin, cfa.offset) + 0.5) / op.block - 0.5
-            spacing = mesh.spacing[0] / op.block, mesh.spacing[1] / op.block
-            area = mesh.area and smaller(mesh.area)
-            return replace(
-                mesh, nodes=sites.mean((1, 3)), origin=(y, x), spacing=spacing, area=area
-            )
-
-        return meta.replace(
-            shape=shape,
-            cfa=bayer,
-            noise=meta.noise and meta.noise.scaled(1 / op.block**2),
-            crop=meta.crop and smaller(meta.crop),
-            shading=tuple(map(binned, meta.shading)),
-            applied_shading=tuple(map(binned, meta.applied_shading)),
-            defects=Defects(),
-            missing=None,
-            block_gains=None,
+        meta, block = HdrMerge().after(meta), cfa.block or 1
+        move = Move.binning(meta.shape, block, cfa.offset)
+        check_size(move.shape, CFA.parse("bayer"))
+        return meta.moved(move).replace(
+            noise=meta.noise and meta.noise.scaled(1 / block**2),
+            reframed=meta.geometry.reframed,  # lens corrections are built for the binned size
         )
 
 
-def _op(meta: Metadata) -> BlockMean | None:
+def _with_blocks(meta: Metadata) -> CFA | None:
+    """The frame's CFA, if it has blocks of more than one photosite."""
     if meta.cfa and not meta.cfa.block:
         raise InputError(f"{meta.cfa} has no blocks to bin")
-    return BlockMean(meta.cfa, meta.missing) if meta.cfa and meta.cfa.block != 1 else None
+    return meta.cfa if meta.cfa and meta.cfa.block != 1 else None
 
 
 class BlockMean(Op):

@@ -2,7 +2,8 @@ from isp.config.camera import with_levels
 from isp.config.values import Black, White
 from isp.engine.stage import Stage
 from isp.grid.fields import Periodic
-from isp.model.metadata import Domain, Levels, Metadata
+from isp.model.metadata import Domain, Metadata
+from isp.model.sensor import Levels
 from isp.ops import Gain, Offset, Op
 
 

@@ -3,11 +3,12 @@ from typing import Self
 import numpy as np
 
 from isp.arrays import Floats, median
+from isp.config.camera import block_gain_field
 from isp.config.values import BlockGainValues
 from isp.engine.plan import Plan
 from isp.engine.stage import Stage
 from isp.grid.cfa import CFA
-from isp.grid.fields import Mesh, Periodic
+from isp.grid.fields import Periodic
 from isp.model.metadata import Domain, Metadata
 from isp.ops import Gain, Op
 
@@ -29,17 +30,19 @@ class BlockGains(Stage):
         meta = plan.meta
         if self.gains:
             return self
-        if meta.block_gains is not None:
-            return self.replace(gains=meta.block_gains.tolist())
+        if isinstance(known := meta.sensor.block_gains, Periodic):
+            return self.replace(gains=known.tile[..., 0].tolist())
+        if known:
+            return self
         if meta.cfa and meta.cfa.block and (gains := measure(plan, meta.cfa)) is not None:
             return self.replace(gains=gains.round(5).tolist())
         return self.replace(gains=[[1]])
 
     def ops(self, meta: Metadata) -> list[Op]:
-        tile = np.array(self.gains, np.float32)[..., None]
-        if tile.ndim > 3:
-            return [Gain(Mesh.spanning(tile.transpose(2, 3, 0, 1, 4), meta.shape))]
-        return [Gain(Periodic(tile))] if (tile != 1).any() else []
+        gains = block_gain_field(self.gains, meta.shape) if self.gains else meta.sensor.block_gains
+        if gains is None or (isinstance(gains, Periodic) and (gains.tile == 1).all()):
+            return []
+        return [Gain(gains)]
 
     def after(self, meta: Metadata) -> Metadata:
         return meta.replace(block_gains=None)

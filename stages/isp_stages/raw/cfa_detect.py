@@ -26,18 +26,20 @@ class CfaDetect(Stage):
     def correct_metadata(self, frame: Frame) -> Metadata:
         meta = frame.meta
         # Split exposures lay a stronger pattern of their own over the CFA's.
-        if meta.cfa is None or meta.cfa.name is None or meta.exposures is not None:
+        if meta.cfa is None or meta.cfa.name is None or meta.sensor.exposures is not None:
             return meta
         mosaic = np.asarray(frame).reshape(-1, *meta.shape)[0]
         found = detect_cfa(mosaic, self.method)
         # In the dark, unequal black levels are a pattern too.
-        floor = CONTRAST * meta.levels.span.max() + np.ptp(meta.levels.black)
+        floor = CONTRAST * meta.sensor.levels.span.max() + np.ptp(meta.sensor.levels.black)
         if found is None or found.confidence < CONFIDENCE or found.contrast < floor:
             return meta
         choices = _as_tagged(found.cfa, meta.cfa)
         # Red and blue may be swapped, but the greens must lie where the pixels have them.
         # In a faint pattern, a mismatch between the greens could pass for red and blue.
-        strong = found.contrast > 0.05 * (np.mean(mosaic[::7, ::7]) - meta.levels.black.mean())
+        strong = found.contrast > 0.05 * (
+            np.mean(mosaic[::7, ::7]) - meta.sensor.levels.black.mean()
+        )
         if self.method == "carriers" and strong:
             twins = [cfa for cfa in choices if ((cfa.tile == 1) == (found.cfa.tile == 1)).all()]
             least = found.confidence - 0.012
@@ -46,7 +48,7 @@ class CfaDetect(Stage):
         if cfa == meta.cfa:
             return meta
         seen = f"the pixels show {(cfa or found.cfa).name} ({found.confidence:.0%} certain)"
-        if meta.cfa_source == "user":
+        if meta.sensor.cfa_source == "user":
             return meta.with_notices(
                 f"{seen}, {'not' if cfa else 'in another order than'} the {meta.cfa} given"
             )

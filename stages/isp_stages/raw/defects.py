@@ -1,15 +1,12 @@
 from collections.abc import Callable
-from dataclasses import dataclass
-
-import numpy as np
 
 from isp import arrays, sparse
 from isp.arrays import Array, Indices
 from isp.config.values import Place
 from isp.engine.stage import Stage
 from isp.grid.cfa import CFA
-from isp.grid.fields import Field, Periodic
 from isp.grid.region import Grid, ring
+from isp.model import sensor
 from isp.model.metadata import Domain, Metadata
 from isp.ops import Neighbourhood, Op
 
@@ -35,32 +32,11 @@ class Defects(Stage):
         return [StuckPixelCorrection(meta.cfa)] if self.find and meta.cfa else []
 
     def after(self, meta: Metadata) -> Metadata:
-        places = np.vstack([meta.defects.places, np.array(self.places, np.intp).reshape(-1, 2)])
-        tile = meta.defects.tile
-        if meta.cfa is None or (not len(places) and tile is None):
+        listed = meta.sensor.defects.with_places(self.places)
+        if meta.cfa is None or not listed:
             return meta
-        others = [field for field in (meta.missing, tile is not None and Periodic(tile)) if field]
-        return meta.replace(missing=DefectMask(places, others), defects=type(meta.defects)())
-
-
-@dataclass(eq=False)
-class DefectMask:
-    """1 at the listed places, and wherever one of the other fields is."""
-
-    places: Indices
-    others: list[Field]
-
-    def at(self, grid: Grid, beside: Array = None) -> Array:
-        low, high = [line.min() for line in grid], [line.max() for line in grid]
-        near = self.places[((self.places >= low) & (self.places <= high)).all(1)] - low
-        zero = arrays.like(0, beside)
-        xp = arrays.namespace(zero)
-        mask = xp.tile(zero, (high[0] - low[0] + 1, high[1] - low[1] + 1, 1))
-        mask[near[:, 0], near[:, 1]] = 1
-        mask = arrays.gather(mask, grid.rows - low[0], grid.columns - low[1])
-        for other in self.others:
-            mask = xp.maximum(mask, other.at(grid, beside))
-        return mask
+        missing = meta.replace(defects=listed).sensor.bad_sites(meta.shape)
+        return meta.replace(missing=missing, defects=sensor.Defects())
 
 
 class StuckPixelCorrection(Neighbourhood):

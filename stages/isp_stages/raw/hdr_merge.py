@@ -57,11 +57,11 @@ class HdrMerge(Stage):
         noise = meta.noise and Noise(
             meta.noise.shot * (1 / ratios).mean(), meta.noise.read * (ratios**-2).mean()
         )
-        stops = meta.baseline_exposure + float(np.log2(ratios.max()))
+        stops = meta.capture.baseline_exposure + float(np.log2(ratios.max()))
         return meta.replace(exposures=None, noise=noise, baseline_exposure=stops)
 
     def _ratios(self, meta: Metadata) -> Floats | None:
-        tile = np.array(self.exposures) if self.exposures else meta.exposures
+        tile = np.array(self.exposures) if self.exposures else meta.sensor.exposures
         return None if tile is None or meta.cfa is None else (tile / tile.min()).astype(np.float32)
 
 
@@ -72,7 +72,9 @@ class ShortExposureFill(Neighbourhood):
         self.meta, self.ratio = meta, ratio
         self.own = Periodic((ratios == ratio)[..., None].astype(np.float32))
         self.balance = meta.per_colour(
-            np.ones(3) if meta.neutral is None else meta.neutral.max() / meta.neutral
+            np.ones(3)
+            if meta.capture.neutral is None
+            else meta.capture.neutral.max() / meta.capture.neutral
         )
         self.estimate = _estimator(cfa, ratios, ratio)
         self.step, self.compander = self.estimate.step, Compander()

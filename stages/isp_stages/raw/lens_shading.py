@@ -15,11 +15,13 @@ class LensShading(Stage):
     """Rows of RGB gains from edge to edge. Default: the camera file's, else the DNG's GainMaps."""
 
     def ops(self, meta: Metadata) -> list[Op]:
-        return [Gain(mesh) for mesh in self._with_own(meta).shading]
+        return [Gain(mesh) for mesh in self._with_own(meta).sensor.shading]
 
     def after(self, meta: Metadata) -> Metadata:
         meta = self._with_own(meta)
-        return meta.replace(shading=(), applied_shading=meta.applied_shading + meta.shading)
+        return meta.replace(
+            shading=(), applied_shading=meta.sensor.applied_shading + meta.sensor.shading
+        )
 
     def _with_own(self, meta: Metadata) -> Metadata:
         return with_shading(meta, self.gains) if self.gains else meta

@@ -30,12 +30,7 @@ class Mosaic(Stage):
         return [_Resample(CFA.parse(self.cfa or ""))]
 
     def after(self, meta: Metadata) -> Metadata:
-        cfa = CFA.parse(self.cfa or "")
-        shading, applied_shading = (
-            tuple(mesh.on_sites(cfa) for mesh in meshes)
-            for meshes in (meta.shading, meta.applied_shading)
-        )
-        return meta.replace(cfa=cfa, channels=1, shading=shading, applied_shading=applied_shading)
+        return meta.as_mosaic(CFA.parse(self.cfa or ""))
 
 
 class _Resample(Sample):

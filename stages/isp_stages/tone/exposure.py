@@ -26,10 +26,10 @@ class Exposure(Stage):
 
     def resolve(self, plan: Plan) -> Self:
         meta = plan.meta
-        proxy = plan.proxy() if self.auto and meta.look.tone_curve is None else None
+        proxy = plan.proxy() if self.auto and meta.capture.look.tone_curve is None else None
         if proxy is None:
             return self.replace(auto=False)
-        pixels = proxy.pixels * 2**meta.baseline_exposure
+        pixels = proxy.pixels * 2**meta.capture.baseline_exposure
         luma = arrays.mix(pixels, colour.LUMA) if pixels.shape[-1] == 3 else pixels
         middle, bright = (max(quantile(luma, share), 1e-6) for share in (0.5, 0.99))
         # Only most of the way to grey, so that night stays darker than day.
@@ -42,7 +42,7 @@ class Exposure(Stage):
         return [Gain.uniform(gain)] if (gain := self._gain(meta)) != 1 else []
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.replace(exposure=meta.exposure * self._gain(meta), baseline_exposure=0)
+        return meta.replace(exposure=meta.encoding.exposure * self._gain(meta), baseline_exposure=0)
 
     def _gain(self, meta: Metadata) -> float:
-        return float(2 ** (self.stops + meta.baseline_exposure))
+        return float(2 ** (self.stops + meta.capture.baseline_exposure))

@@ -31,10 +31,10 @@ class Tone(Stage):
         if white is not None and contrast is not None:
             return self
         if white is None:
-            proxy = None if plan.meta.toned else plan.proxy()
+            proxy = None if plan.meta.encoding.toned else plan.proxy()
             white = 1.0 if proxy is None else _highlights(proxy.pixels)
         if contrast is None:
-            contrast = 0 if plan.meta.toned else DEFAULT_CONTRAST
+            contrast = 0 if plan.meta.encoding.toned else DEFAULT_CONTRAST
         return self.replace(white=min(max(white, 1), 1e6), contrast=contrast)
 
     def ops(self, meta: Metadata) -> list[Op]:

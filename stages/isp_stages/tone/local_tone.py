@@ -40,8 +40,8 @@ class LocalTone(Stage):
         if (
             proxy is not None
             and self.strength
-            and not plan.meta.toned
-            and plan.meta.look.tone_curve is None
+            and not plan.meta.encoding.toned
+            and plan.meta.capture.look.tone_curve is None
         ):
             stage._op = self._fit(proxy)
         return stage

@@ -55,7 +55,7 @@ def calibrate(sources: Sources, camera: CameraSource = None) -> BlackResult:
     darks = captures.load(sources, camera)
     cfa, meta = darks[0].cfa, darks[0].frame.meta
     mean = np.asarray(sum(map(_checked, darks)) / len(darks))
-    grid, white = Region.whole(meta.shape).grid, float(meta.levels.white.max())
+    grid, white = Region.whole(meta.shape).grid, float(meta.sensor.levels.white.max())
     sites = [mean[y :: cfa.period[0], x :: cfa.period[1]] for y, x in np.ndindex(cfa.period)]
     excess = mean - grid.repeat(np.reshape([np.median(site) for site in sites], cfa.period))
     # The mean of the middle values is unbiased by hot pixels, and unlike a median it is not whole.
@@ -64,14 +64,14 @@ def calibrate(sources: Sources, camera: CameraSource = None) -> BlackResult:
     hot = np.argwhere(excess > max(HOT_DEVIATIONS * deviation, HOT_LEAST * white))
     if len(hot) > MOST_HOT:
         raise darks[0].fault(f"it is not dark: {len(hot)} samples stand out from the black")
-    before = Region.whole(cfa.period).grid.repeat(meta.levels.black[..., 0])
-    every = np.unique(np.vstack([meta.defects.places, hot]), axis=0)
+    before = Region.whole(cfa.period).grid.repeat(meta.sensor.levels.black[..., 0])
+    every = np.unique(np.vstack([meta.sensor.defects.places, hot]), axis=0)
     return BlackResult(np.reshape(levels, cfa.period), before, every)
 
 
 def _checked(dark: Capture) -> Floats:
     """Return a dark frame's linear codes, black included. Refuse one that saw light."""
-    levels = dark.frame.meta.levels
+    levels = dark.frame.meta.sensor.levels
     codes = np.asarray(
         Executor(dark.frame.pixels, levels.linearisation_ops).render()[..., 0], np.float32
     )

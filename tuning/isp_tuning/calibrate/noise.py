@@ -90,7 +90,11 @@ def calibrate(
         raise InputError(f"there are {len(gains)} gains for {len(frames)} captures")
     groups: dict[float | None, list[Capture]] = {}
     for index, capture in enumerate(frames):
-        gain = gains[index % len(gains)] if gains else own.gain or capture.frame.meta.sensor_gain
+        gain = (
+            gains[index % len(gains)]
+            if gains
+            else own.gain or capture.frame.meta.capture.sensor_gain
+        )
         groups.setdefault(gain, []).append(capture)
     listed = own.noise if isinstance(own.noise, list) else []
     if None in groups and (len(groups) > 1 or listed):

@@ -1,6 +1,6 @@
 """What is compared: pictures, which get a synthetic raw and are its truth, or real raws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from isp.arrays import Floats
 from isp.config.camera import Camera
 from isp.engine.pipeline import Pipeline
 from isp.errors import InputError
+from isp.grid.region import Region
 from isp.model.frame import Frame
 from isp.model.metadata import Noise
 from isp_tuning import metrics
@@ -57,10 +58,11 @@ class Inputs:
         if not isinstance(source, Frame):
             return self._photograph(source[top:, left:][:SWEEP_SIDE, :SWEEP_SIDE], common, shot, 0)
         plain = Pipeline(["cfa_detect", "black_level"]).run(source)
-        pixels, meta = plain.pixels[top:, left:][:SWEEP_SIDE, :SWEEP_SIDE], plain.meta
-        meta = meta.resized(pixels.shape[:2]).replace(
-            cfa=meta.cfa and meta.cfa.shifted(top, left), shading=()
-        )
+        kept = Region(top, left, top + SWEEP_SIDE, left + SWEEP_SIDE)
+        kept = kept.overlap(Region.whole(plain.meta.shape))
+        pixels, meta = kept.cut(plain.pixels), plain.meta.cropped(kept)
+        # These two are given for the whole frame, and cannot follow a crop.
+        meta = meta.replace(corrections=(), look=replace(meta.capture.look, gain_table=None))
         added = noise_terms(shot).model()
         noisy = Pipeline(["noise"]).reverse(Frame(pixels, meta), meta.replace(noise=added)).pixels
         total = meta.noise and Noise(*np.add(meta.noise, added))

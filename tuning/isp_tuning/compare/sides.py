@@ -66,7 +66,7 @@ class Side:
     def develop(self, raw: Frame) -> tuple[np.ndarray, Plan]:
         """The result as it would be shown: 8-bit, with a display's encoding."""
         plan = self.pipeline.plan(raw)
-        finish: list[Op] = [] if plan.meta.transfer else [Curve.transfer("srgb")]
+        finish: list[Op] = [] if plan.meta.encoding.transfer else [Curve.transfer("srgb")]
         return plan.render(*finish, Quantise(8)), plan
 
 

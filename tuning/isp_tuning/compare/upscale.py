@@ -35,6 +35,6 @@ class Upscale(Stage):
     def after(self, meta: Metadata) -> Metadata:
         return meta.replace(
             shape=self._sensor.shape,
-            crop=self._sensor.crop,
-            applied_shading=self._sensor.as_rgb().shading,
+            crop=self._sensor.geometry.crop,
+            applied_shading=self._sensor.as_rgb().sensor.shading,
         )

@@ -63,16 +63,18 @@ def _noisy(scene: Floats, cfa: CFA, seed: int) -> Frame:
     clean = photograph(scene, cfa, 0, seed)
     meta = clean.meta.replace(noise=noise_terms(NOISY).model())
     signal = Pipeline(["black_level"]).run(clean).pixels
-    deviation = np.sqrt(meta.variance(signal, Region.whole(meta.shape).grid)) * meta.levels.span
+    deviation = (
+        np.sqrt(meta.variance(signal, Region.whole(meta.shape).grid)) * meta.sensor.levels.span
+    )
     codes = np.random.default_rng(seed).normal(clean.pixels, deviation)
-    return Frame(codes.round().clip(0, meta.levels.white).astype(np.uint16), meta)
+    return Frame(codes.round().clip(0, meta.sensor.levels.white).astype(np.uint16), meta)
 
 
 def score(picture: Floats, protocol: str, cfa: CFA, method: str, seed: int) -> tuple[float, float]:
     """PSNR and SSIM."""
     settings, peak = method_settings(method), 255
     if protocol == "srgb":
-        like = Metadata(Domain.MOSAIC, (1, 1), cfa=cfa, transfer="srgb")
+        like = Metadata(Domain.MOSAIC, (1, 1)).replace(cfa=cfa, transfer="srgb")
         mosaic = np.asarray(Pipeline(["demosaic"]).reverse(picture, like))
         pair = isp.demosaic(mosaic, cfa, encoding="srgb", **settings), picture
     else:

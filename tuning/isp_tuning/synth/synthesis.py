@@ -15,10 +15,11 @@ from isp.engine.plan import Plan
 from isp.engine.stage import Stage
 from isp.errors import SettingsError
 from isp.grid.cfa import CFA
-from isp.grid.fields import Product
+from isp.grid.fields import Mesh, Product
 from isp.grid.region import Grid
 from isp.model.frame import Frame
-from isp.model.metadata import Levels, Metadata, Noise
+from isp.model.metadata import Metadata, Noise
+from isp.model.sensor import Levels
 from isp.ops import Neighbourhood
 from isp_stages.raw.crosstalk import Crosstalk
 from isp_stages.raw.noise import SensorNoise
@@ -77,10 +78,12 @@ class Synthesis:
         if effects.blur:
             truth = Executor(truth, [_Blur(effects.blur)]).render()
         raw = front.reverse(truth, meta)
-        codes, white = raw.pixels, meta.levels.white.astype(np.float32)
+        codes, white = raw.pixels, meta.sensor.levels.white.astype(np.float32)
         stuck = self._stick(codes, float(white.max()), rngs[3])
         codes = codes.clip(0, white) if effects.clip else codes
-        meta = raw.meta.replace(baseline_exposure=meta.baseline_exposure - effects.overexpose)
+        meta = raw.meta.replace(
+            baseline_exposure=meta.capture.baseline_exposure - effects.overexpose
+        )
         facts = {"effects": effects.model_dump(), "camera": describe(meta), "stuck": stuck}
         return Capture(Frame(codes.round() if effects.quantise else codes, meta), truth, facts)
 
@@ -93,9 +96,9 @@ class Synthesis:
             meta = with_cfa(meta, self.cfa or meta.cfa or "quad")
             meta = meta.replace(
                 noise=meta.noise or drawn.metadata().noise,
-                neutral=np.ones(3) if meta.neutral is None else meta.neutral,
+                neutral=np.ones(3) if meta.capture.neutral is None else meta.capture.neutral,
             )
-        levels = meta.levels
+        levels = meta.sensor.levels
         if (
             self.bits
             or levels.linearisation_ops
@@ -133,29 +136,36 @@ class Synthesis:
 
 def describe(meta: Metadata) -> dict[str, Any]:
     """A raw's metadata as the content of a camera file."""
-    neutral, black = np.asarray(meta.neutral), meta.levels.black[..., 0]
+    neutral, black = np.asarray(meta.capture.neutral), meta.sensor.levels.black[..., 0]
     camera = Camera(
         cfa=str(meta.cfa),
         black_level=black.tolist() if black.size > 1 else black.item(),
-        white_level=float(meta.levels.white[0]),
+        white_level=float(meta.sensor.levels.white[0]),
         white_balance=(neutral.max() / neutral).tolist(),
-        ccm=meta.profile.matrix(neutral).tolist() if meta.profile else None,
+        ccm=meta.capture.profile.matrix(neutral).tolist() if meta.capture.profile else None,
         noise=NoiseTerms.of(meta.noise) if meta.noise else None,
-        block_gains=None if meta.block_gains is None else meta.block_gains.tolist(),
-        exposures=None if meta.exposures is None else meta.exposures.tolist(),
+        block_gains=_block_gains(meta),
+        exposures=None if meta.sensor.exposures is None else meta.sensor.exposures.tolist(),
         shading=_shading_grid(meta),
-        orientation=meta.orientation,
-        baseline_exposure=meta.baseline_exposure,
+        orientation=meta.geometry.orientation,
+        baseline_exposure=meta.capture.baseline_exposure,
     )
     return camera.model_dump(mode="json", exclude_defaults=True)
 
 
+def _block_gains(meta: Metadata) -> list[Any] | None:
+    gains = meta.sensor.block_gains
+    if not isinstance(gains, Mesh):
+        return gains and list(gains.tile[..., 0].tolist())
+    return list(gains.nodes[..., 0].transpose(2, 3, 0, 1).tolist())
+
+
 def _shading_grid(meta: Metadata) -> list[Any] | None:
-    if not meta.shading:
+    if not meta.sensor.shading:
         return None
-    count = max(SHADING_NODES, *meta.shading[0].nodes.shape[2:4])
+    count = max(SHADING_NODES, *meta.sensor.shading[0].nodes.shape[2:4])
     lines = (np.linspace(0, size - 1, count).round().astype(np.intp) for size in meta.shape)
-    return list(Product(meta.as_rgb().shading).at(Grid(*lines)).tolist())
+    return list(Product(meta.as_rgb().sensor.shading).at(Grid(*lines)).tolist())
 
 
 class _Blur(Neighbourhood):

@@ -100,10 +100,10 @@ def draw_missing(
     rng: np.random.Generator, mix: Mix, cfa: CFA, radius: int, size: int, own: Camera
 ) -> Field | None:
     """Samples to leave out of crops that start `radius` before the origin of `cfa`."""
-    always, sensor = None, own.missing and own.metadata()
-    if sensor and sensor.cfa and standard(sensor.cfa) == cfa:
-        down, across = sensor.cfa.origin
-        always = np.roll(np.asarray(sensor.defects.tile), (-down, -across), (0, 1))
+    always, meta = None, own.missing and own.metadata()
+    if meta and meta.cfa and standard(meta.cfa) == cfa:
+        down, across = meta.cfa.origin
+        always = np.roll(meta.sensor.bad_sites(meta.shape).tile, (-down, -across), (0, 1))
     if always is None and rng.random() >= mix.missing:
         return None
     if always is None and cfa.name == "quad" and rng.random() < 0.3:

@@ -13,6 +13,7 @@ from isp.grid.fields import Periodic
 from isp.grid.region import Region
 from isp.model.frame import Frame
 from isp.model.metadata import Domain, Metadata, Noise
+from isp.model.sensor import Sensor
 from isp_stages.colour.ccm import Ccm
 from isp_stages.colour.white_balance import WhiteBalance
 from isp_stages.compander import Compander
@@ -39,7 +40,9 @@ class Examples:
         self.inner, self.how = whole.grown(-radius), how
         self.lift: Tensor | float = 1
         meta = Metadata(
-            Domain.MOSAIC, whole.shape, cfa=cfa.shifted(-radius, -radius), missing=how.missing
+            Domain.MOSAIC,
+            whole.shape,
+            sensor=Sensor(cfa.shifted(-radius, -radius), missing=how.missing),
         )
         if how.camera:
             truth, mosaic, meta = self._photograph(crops, meta, how.camera)

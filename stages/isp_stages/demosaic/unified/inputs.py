@@ -13,8 +13,8 @@ MISSING = -0.1
 def inputs(job: Job, mosaic: Array, grid: Grid) -> tuple[Array, Array]:
     """The signal, and each sample's noise deviation."""
     noise_sigma = job.deviation(mosaic, grid)
-    if job.meta.missing:
-        noise_sigma = noise_sigma + job.meta.missing.at(grid, noise_sigma) * (MISSING - noise_sigma)
+    if missing := job.meta.sensor.missing:
+        noise_sigma = noise_sigma + missing.at(grid, noise_sigma) * (MISSING - noise_sigma)
     return (mosaic if job.compander else mosaic + SRGB_SHIFT), noise_sigma
 
 
