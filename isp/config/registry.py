@@ -4,21 +4,32 @@ from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Any
 
-from isp.errors import SettingsError, unknown
+from isp.errors import SettingsError, UnavailableError, unknown
 
 
 class Registry:
+    """The entry points of one group. `kind` is what messages call each of them."""
+
     def __init__(self, group: str, kind: str) -> None:
         self.group, self.kind = group, kind
 
     def names(self) -> list[str]:
+        """The registered names, sorted. Nothing is imported."""
         return sorted(self._entries())
 
     def load(self, name: str) -> Any:
+        """Imports and returns the object registered under `name`, in any letter case."""
         entries = self._entries()
         if name.lower() not in entries:
             raise SettingsError(unknown(self.kind, name, entries))
-        return entries[name.lower()].load()
+        entry = entries[name.lower()]
+        try:
+            return entry.load()
+        except (ImportError, AttributeError) as error:
+            raise UnavailableError(
+                f"the {self.kind} {entry.name} cannot be loaded ({error}): "
+                f"install {entry.dist.name if entry.dist else 'its package'} again"
+            ) from error
 
     def _entries(self) -> dict[str, EntryPoint]:
         return _group(self.group)
@@ -31,7 +42,7 @@ def _installed() -> EntryPoints:
 
 @cache
 def _group(group: str) -> dict[str, EntryPoint]:
-    return {entry.name: entry for entry in _installed().select(group=group)}
+    return {entry.name.lower(): entry for entry in _installed().select(group=group)}
 
 
 STAGES = Registry("isp.stages", "stage")

@@ -30,7 +30,15 @@ class Executor:
     With a torch `device`, each tile of an array is uploaded, computed there, and downloaded.
     """
 
-    def __init__(self, pixels: Array, ops: Sequence[Op], device: Any = None) -> None:
+    def __init__(
+        self, pixels: Array, ops: Sequence[Op], device: Any = None, threads: int | None = None
+    ) -> None:
+        """Runs at once, on `threads`, all ops up to the last one that needs the whole frame."""
+        if untiled := [index for index, op in enumerate(ops) if op.whole_frame]:
+            op, before = ops[untiled[-1]], Executor(pixels, ops[: untiled[-1]], device, threads)
+            whole = Executor(before.render(threads=threads), [])
+            region = Region.whole(op.shape(whole.shapes[0]))
+            pixels, ops = whole._applied(op, 0, region), ops[untiled[-1] + 1 :]
         self.pixels, self.ops = pixels, ops
         self.device = device if isinstance(pixels, np.ndarray) else None
         first: Shape = (pixels.shape[-3], pixels.shape[-2])
@@ -92,10 +100,12 @@ class Executor:
         if not count:
             pixels = region.cut(self.pixels)
             return _map(run, arrays.upload(pixels, self.device) if self.device else pixels, region)
-        op = self.ops[count - 1]
+        return _map(run, self._applied(self.ops[count - 1], count - 1, region), region)
+
+    def _applied(self, op: Op, count: int, region: Region) -> Array:
+        """`region` of what `op` makes of the frame after the first `count` ops."""
         sites = op.cfa.tile if op.cfa else op.sites
-        pixels, grid = self._padded(count - 1, op.source(region), sites)
-        return _map(run, op.apply(pixels, grid, region), region)
+        return op.apply(*self._padded(count, op.source(region), sites), region)
 
     def _padded(self, count: int, region: Region, sites: Indices | None) -> tuple[Array, Grid]:
         grid = rows, columns = mirrored(region, self.shapes[count], sites)

@@ -1,6 +1,7 @@
 """`isp.demosaic`: the demosaic stage alone, on an array."""
 
 import warnings
+from collections.abc import Callable
 from os import PathLike, fspath
 from typing import Any, Literal
 
@@ -19,7 +20,7 @@ from isp.model.metadata import Noise
 def demosaic(
     mosaic: ArrayLike,
     cfa: str | CFA = "bayer",
-    method: str = "unified",
+    method: str | Callable[..., Any] = "unified",
     *,
     model: str | PathLike[str] | None = None,
     encoding: Literal["linear", "srgb"] = "linear",
@@ -29,8 +30,9 @@ def demosaic(
 ) -> Floats:
     """RGB, shaped (rows, columns, 3), from a float mosaic on a scale of 0 to 1.
 
-    `noise` is (shot, read variance) and turns denoising on. `missing` is true at the samples to
-    fill in. Other keywords are parameters of the stage. A fall-back is reported as a warning.
+    `method` is a method's name, or a function from `(mosaic, cfa)` to RGB. `noise` is (shot, read
+    variance) and turns denoising on. `missing`, shaped (rows, columns), is true at the samples to
+    fill in. Other keywords are parameters of the stage or the method. A fall-back warns.
 
     >>> demosaic(np.full((8, 8), 0.5), "quad", "lmmse").round(3)[0, 0].tolist()
     [0.5, 0.5, 0.5]
@@ -48,7 +50,9 @@ def demosaic(
             raise InputError(f"the mask is {mask.shape}, but the mosaic is {np.shape(mosaic)}")
         mosaic = np.where(mask, 0, np.asarray(mosaic))
         meta["missing"] = Dense(mask[..., None])
-    values = {"method": method, "model": model and fspath(model), "denoise": noise is not None}
+    values = {"method": method, "denoise": noise is not None}
+    if model:
+        parameters["model"] = fspath(model)
     stage = Stage.named("demosaic", **values | parameters)
     result = stage(Frame.from_mosaic(mosaic, cfa, **meta))
     for notice in result.record.notices:

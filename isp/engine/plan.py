@@ -39,10 +39,11 @@ class Plan:
         self.notices = list(meta.notices)
         self.seconds: dict[str, float] = {}
         self._proxy: Proxy | None = None
-        self._previewed = 0
+        self._unpreviewed: list[Op] = []
 
-    def add(self, step: Step) -> None:
+    def add(self, step: Step, preview_ops: list[Op]) -> None:
         """Appends a resolved stage's ops, and takes on the metadata after them."""
+        self._unpreviewed += preview_ops
         self.ops += step.ops
         self.meta = step.meta
         self.steps.append(step)
@@ -51,6 +52,7 @@ class Plan:
         """Narrows the result to a box. What the stages measured, they measured on the whole."""
         kept = Region.whole(self.meta.shape).part(box)
         self.ops.append(Window(kept))
+        self._unpreviewed.append(Window(kept))
         self.meta = self.meta.cropped(kept)
 
     def notice(self, text: str) -> None:
@@ -67,9 +69,8 @@ class Plan:
             self._proxy = Proxy(arrays.as_float(to_numpy(arrays.gather(self.pixels, *grid))), grid)
             if self._proxy.pixels.ndim > 3:
                 self._proxy = Proxy(self._proxy.pixels[0], grid)
-        for op in self.ops[self._previewed :]:
-            self._proxy = op.preview(self._proxy)
-        self._previewed = len(self.ops)
+        while self._unpreviewed:
+            self._proxy = self._unpreviewed.pop(0).preview(self._proxy)
         return self._proxy
 
     def patches(self, size: int = 120, across: int = 5) -> list[Proxy]:
@@ -107,7 +108,7 @@ class Plan:
         return self._executor(finish).bands(self.threads)
 
     def _executor(self, finish: tuple[Op, ...]) -> Executor:
-        return Executor(self.pixels, [*self.ops, *finish], self.device)
+        return Executor(self.pixels, [*self.ops, *finish], self.device, self.threads)
 
     @property
     def record(self) -> Record:

@@ -52,7 +52,8 @@ class Stage(Settings):
         stage = self.resolve(plan)
         ops = [] if plan.pixels is None else stage.ops(plan.meta)
         meta = stage.after(plan.meta).replace(domain=stage.gives or plan.meta.domain)
-        plan.add(Step(stage, ops, meta, perf_counter() - start))
+        preview_ops = stage.preview_ops(plan.meta, ops) if ops else []
+        plan.add(Step(stage, ops, meta, perf_counter() - start), preview_ops)
         return stage
 
     def correct_metadata(self, frame: Frame) -> Metadata:
@@ -66,6 +67,10 @@ class Stage(Settings):
     def ops(self, meta: Metadata) -> list[Op]:
         """What the resolved stage does to pixels that `meta` describes."""
         return []
+
+    def preview_ops(self, meta: Metadata, ops: list[Op]) -> list[Op]:
+        """The ops whose previews stand for the stage's `ops` on the proxy."""
+        return ops
 
     def reverse_ops(self, meta: Metadata) -> list[Op]:
         """What takes the resolved stage's output back to pixels that `meta` describes."""

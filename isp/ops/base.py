@@ -28,6 +28,8 @@ class Op(ABC):
     """How far around a pixel it looks. Tiles grow with it."""
     reduction: float = 1
     """Input pixels for each output pixel, along one axis. Tiles shrink by it."""
+    whole_frame: bool = False
+    """Whether it cannot be tiled. It is then applied once, and its whole output is held."""
 
     def shape(self, shape: Shape) -> Shape:
         """The size of the output for an input of this size."""

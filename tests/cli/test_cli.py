@@ -41,7 +41,7 @@ def test_info_on_the_samples(cli, name, cfa):
 
 def test_stages(cli):
     assert "white_balance" in cli("stages")[1]
-    assert 'method: "unified"\n    `unified`' in cli("stages", "demosaic")[1]
+    assert 'method: "unified"\n    The name' in cli("stages", "demosaic")[1]
     assert "did you mean 'tone'" in cli("stages", "tnoe")[2]
 
 

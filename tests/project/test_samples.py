@@ -65,7 +65,8 @@ def test_the_example_plugin_installs_and_runs(tmp_path):
         [sys.executable, "-m", "pip", "install", *options, ROOT / "samples/plugin"], check=True
     )
     (tmp_path / "p.yaml").write_text(
-        "stages: [black_level, {demosaic: {method: grey}}, ccm, {saturation: {amount: 2}}]"
+        "stages: [black_level, {demosaic: {method: grey}}, ccm, {saturation: {amount: 2}},"
+        " {exposure: {auto: true}}]"
     )
     (tmp_path / "camera.yaml").write_text("white_balance: [1, 1, 1]")
     command = [sys.executable, "-c", "from isp.cli.main import main; main()", "run", "p.yaml"]

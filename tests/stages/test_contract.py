@@ -7,12 +7,15 @@ import pytest
 import torch
 
 import isp
+import plugins
 import rawfiles as rf
 from isp import Domain
 from isp.config.registry import METHODS, STAGES
+from isp.engine.pipeline import SHIPPED
 from isp.grid.fields import Mesh
 
 SHAPE = (75, 101)
+EVERY_METHOD = sorted({*METHODS.names(), *plugins.SAMPLE_METHODS})
 PHASES = [
     isp.CFA.parse(name).shifted(*shift)
     for name in (*rf.CFAS, "xtrans")
@@ -95,14 +98,26 @@ def test_tiled_equals_whole(name, camera):
         assert_tiles_agree(isp.Pipeline([stage]), frame_for(stage, cfa, camera))
 
 
-@pytest.mark.parametrize("method", METHODS.names())
+@pytest.mark.parametrize("method", EVERY_METHOD)
 @pytest.mark.parametrize("cfa", PHASES, ids=str)
-def test_every_method_tiles_exactly(method, cfa, camera):
-    if method == "directional" and not cfa.block:
-        pytest.skip("it is for Bayer in blocks")
+def test_every_method_tiles_exactly(method, cfa, camera, monkeypatch):
+    plugins.register(monkeypatch)
     stages = ["black_level", build("defects"), "lens_shading", "white_balance"]
     pipeline = isp.Pipeline([*stages, {"demosaic": {"method": method}}])
     assert_tiles_agree(pipeline, frame_for(pipeline.stages[0], cfa, camera))
+
+
+@pytest.mark.parametrize("method", EVERY_METHOD)
+@pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.yaml")))
+def test_every_method_runs_in_every_shipped_pipeline(method, name, dng, monkeypatch):
+    """On a grey scene, of which even a black-and-white method gives the usual picture."""
+    plugins.register(monkeypatch)
+    scene = rf.smooth_picture((72, 96)).mean(2, keepdims=True) * np.ones(3)
+    frame = isp.read(dng(rf.codes(rf.sensor(scene, "quad")), "quad"))
+    usual, result = (
+        isp.Pipeline.load(name, {"demosaic.method": each}).run(frame) for each in ("lmmse", method)
+    )
+    assert rf.psnr(np.asarray(result), np.asarray(usual)) > 30
 
 
 @pytest.mark.parametrize("name", STAGES.names())

@@ -9,23 +9,28 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array
-from isp.errors import UnavailableError
-from isp.grid.cfa import CFA
+from isp.grid.cfa import BLOCKS, CFA
 from isp.grid.region import Grid
 from isp.ops import Neighbourhood, Op
-from isp_stages.demosaic.bilinear import between
+from isp_stages.demosaic.bilinear import masked_mean
 from isp_stages.demosaic.job import Job
+from isp_stages.demosaic.method import Method
 
 
-def directional(job: Job) -> list[Op]:
-    """Interpolates along edges, not across them."""
-    return [Directional(job.cfa)]
+class Directional(Method):
+    """Interpolates colour differences along edges, not across them."""
+
+    cfas = tuple(BLOCKS)
+
+    def ops(self, job: Job) -> list[Op]:
+        return [DirectionalFilter(job.cfa)]
 
 
-class Directional(Neighbourhood):
+class DirectionalFilter(Neighbourhood):
+    """Turns a mosaic of Bayer in blocks into RGB: green first, then red and blue against it."""
+
     def __init__(self, cfa: CFA) -> None:
-        if not cfa.block:
-            raise UnavailableError(f"{cfa} is not Bayer in blocks: use the lmmse method")
+        assert cfa.block
         self.cfa, self.masks, self.block = cfa, cfa.masks, cfa.block
         # How far along a line each side is judged, and how far across it.
         self.reach, self.width = min(3 * cfa.block - 1, 10), min(cfa.block, 3)
@@ -60,4 +65,4 @@ class Directional(Neighbourhood):
         taps = np.exp(-abs(reach) * 2 / self.block)
         if self.block == 1:
             taps = np.array([-1, 0, 9, 16, 9, 0, -1], float)
-        return excess + (1 - mask) * between(excess, mask, taps)
+        return excess + (1 - mask) * masked_mean(excess, mask, taps)

@@ -17,9 +17,10 @@ _AROUND = ring(RADIUS).T
 
 
 class Fill(Neighbourhood):
-    """First from the same colour alone, then by a least-squares filter over all three.
+    """Estimates a mosaic's samples where the field `missing` is 1.
 
-    That filter runs twice, since a sample may have missing neighbours.
+    It starts from samples of the same colour, and goes on with a least-squares filter over all
+    three. That filter runs twice, since a sample may have missing neighbours.
     """
 
     margin = 3 * RADIUS
@@ -46,7 +47,7 @@ class Fill(Neighbourhood):
 
 @cache
 def _weights(cfa: CFA) -> tuple[Floats, Floats]:
-    """Of each neighbour, for each site of the tile: the rough weights and the fine ones."""
+    """The same-colour and the least-squares weights, each (tile rows, tile columns, neighbours)."""
     rough, fine = [], []
     for y, x in np.ndindex(cfa.period):
         window = kriging.samples(cfa, *(range(i - RADIUS, i + RADIUS + 1) for i in (y, x)))

@@ -1,8 +1,4 @@
-"""What a demosaic method is given.
-
-A method is a function from a `Job` to a list of ops that turn its mosaic into RGB. It registers
-under the entry point group `isp.methods`.
-"""
+"""What a demosaic method is told of the mosaic that its ops will get."""
 
 from dataclasses import dataclass
 
@@ -10,26 +6,24 @@ from isp.arrays import Array, like, namespace, spread
 from isp.grid.cfa import CFA
 from isp.grid.region import Grid
 from isp.model.metadata import Metadata
-from isp.ops import Op
 from isp_stages.compander import Compander
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A white-balanced mosaic, companded or in sRGB, whose missing samples are roughly filled."""
+    """Describes a white-balanced mosaic, shaped (rows, columns, 1), companded or in sRGB.
+
+    Its missing samples hold estimates, unless the method says that it `fills_missing`.
+    """
 
     cfa: CFA
     meta: Metadata
-    """Its `noise` is what to remove: None where denoising is off."""
+    """The mosaic's metadata. Its `noise` is the noise to remove: None where denoising is off."""
     compander: Compander | None
-    """None where the values came encoded."""
-    model: str | None = None
-    bayer: str = "directional"
-    int8: bool = False
-    """Whether a network that can may compute in 8 bits."""
+    """The square-root encoding of the values, or None where they came in sRGB."""
 
     def deviation(self, pixels: Array, grid: Grid) -> Array:
-        """The standard deviation of each sample's noise, in the values as they are given."""
+        """The standard deviation of each sample's noise, shaped and encoded like `pixels`."""
         xp = namespace(pixels)
         if self.meta.noise is None:
             return xp.zeros_like(pixels)
@@ -38,12 +32,8 @@ class Job:
         return self.compander.deviation(pixels, grid, self.meta)
 
     def keep_measured(self, rgb: Array, mosaic: Array, grid: Grid) -> Array:
-        """`rgb` with the measured samples in place of their estimates."""
+        """`rgb`, (rows, columns, 3), with the measured samples in place of their estimates."""
         measured = grid.repeat(like(self.cfa.masks, rgb))
         if self.meta.sensor.missing:
             measured = measured * (self.meta.sensor.missing.at(grid, rgb) == 0)
         return namespace(rgb).where(measured > 0, spread(mosaic), rgb)
-
-
-class Denoising(Op):
-    """An op that removes the job's noise itself. After any other, the classical denoiser runs."""

@@ -16,7 +16,7 @@ COVARIANCE = WEIGHTS / "covariance.safetensors"
 
 @cache
 def covariance() -> Floats:
-    """Indexed by row distance, column distance, and the two colours."""
+    """The covariance of two samples, indexed by row distance, column distance and both colours."""
     try:
         return load_file(COVARIANCE)["covariance"]
     except FileNotFoundError:
@@ -50,7 +50,11 @@ def samples(cfa: CFA, rows: range, columns: range) -> Indices:
 
 @cache
 def cell_filters(cfa: CFA, cell: int, margin: int) -> Floats:
-    """For a square of whole periods: (row, column, colour, window row, window column)."""
+    """The demosaicking filters of a square of whole periods, `cell` pixels a side.
+
+    Shaped (row, column, colour, window row, window column). The window is `margin` pixels wider
+    on each side.
+    """
     window = range(-margin, cell + margin)
     wanted = np.indices((cell, cell, 3)).reshape(3, -1).T
     weights = solve(samples(cfa, window, window), wanted)
@@ -80,5 +84,5 @@ def colour_filters(
 
 
 def margin_for(cfa: CFA) -> int:
-    """How far a filter must reach: wider gains less than 0.05 dB."""
+    """The reach in pixels of a filter for this CFA. A wider one gains less than 0.05 dB."""
     return 3 + (cfa.block or min(max(cfa.period) // 2, 4))

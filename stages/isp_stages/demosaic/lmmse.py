@@ -1,4 +1,4 @@
-"""One least-squares filter for each position of the tile. It works for any CFA."""
+"""Linear minimum mean square error (LMMSE) demosaicking, for any CFA."""
 
 from math import isqrt, lcm
 
@@ -13,11 +13,12 @@ from isp_stages.demosaic.job import Job
 
 
 def lmmse(job: Job) -> list[Op]:
-    """The best linear estimate for photographs."""
+    """Applies a least-squares filter for each site of the CFA: the best linear estimate."""
     return [least_squares(job.cfa)]
 
 
 def least_squares(cfa: CFA) -> CellFilter:
+    """The op that turns a mosaic of this CFA into RGB, with the least error on photographs."""
     # Cells of 2x2 would spend longer on gathering their windows than on filtering them.
     cell = lcm(*cfa.period, 4 if cfa.block == 1 else 1)
     if cell > 24:
@@ -29,7 +30,11 @@ def least_squares(cfa: CFA) -> CellFilter:
 
 
 class CellFilter(Neighbourhood):
-    """Matrices, applied in turn, that take the square window around each cell to its pixels."""
+    """A linear filter from the square window around each cell of a mosaic to the cell's pixels.
+
+    A cell is `cell` pixels a side, and whole periods. The matrices are applied in turn, from
+    (window side x window side) values to (`cell` x `cell` x channels).
+    """
 
     def __init__(self, cfa: CFA, cell: int, *matrices: Floats) -> None:
         self.cfa, self.matrices, self.side = cfa, matrices, isqrt(len(matrices[0]))
@@ -43,7 +48,7 @@ class CellFilter(Neighbourhood):
 
 
 class ColourFilter(CellFilter):
-    """The matrices give each colour's difference from the sample."""
+    """A `CellFilter` to RGB, whose matrices give each colour's difference from the sample."""
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
         rgb, inside = super().filter(pixels, grid), slice(self.margin, -self.margin)

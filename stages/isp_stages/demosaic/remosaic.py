@@ -1,38 +1,41 @@
 """The classical route: estimate what a Bayer sensor would have measured, then demosaic that."""
 
-from dataclasses import replace
-
 from isp.arrays import Array
-from isp.config.registry import METHODS
-from isp.errors import SettingsError
 from isp.grid.cfa import CFA
 from isp.grid.region import Grid, Region
 from isp.ops import Neighbourhood, Op, Sample
-from isp_stages.demosaic.directional import Directional
+from isp_stages.demosaic.directional import DirectionalFilter
 from isp_stages.demosaic.job import Job
 from isp_stages.demosaic.lmmse import least_squares
+from isp_stages.demosaic.method import Choice, Method
+from isp_stages.demosaic.plug import MethodChoice
 
 
-def remosaic(job: Job) -> list[Op]:
-    """Remosaics to Bayer, then runs the method that `bayer` names."""
-    if job.bayer == "remosaic":
-        raise SettingsError("demosaic.bayer names the method that follows remosaic, not remosaic")
-    method, bayer = METHODS.load(job.bayer), job.cfa.nearest_bayer()
-    if job.cfa == bayer:
-        return list(method(job))
-    meta = job.meta.as_mosaic(bayer)
-    return [Remosaic(job.cfa, bayer), *method(replace(job, cfa=bayer, meta=meta))]
+class Remosaic(Method):
+    """Estimates the Bayer mosaic classically, for the method that `bayer` names to demosaic."""
+
+    bayer: MethodChoice = "directional"
+    """The method that follows. Its own parameters apply too, and so does its denoising."""
+
+    def follower(self) -> Choice:
+        return self.bayer
+
+    def ops(self, job: Job) -> list[Op]:
+        bayer = job.cfa.nearest_bayer()
+        return [] if job.cfa == bayer else [RemosaicFilter(job.cfa, bayer)]
 
 
-class Remosaic(Op):
-    """The mean of the directional and the least-squares estimates, which err in different places.
+class RemosaicFilter(Op):
+    """Turns a mosaic into a Bayer one, by the mean of a directional and a least-squares estimate.
 
-    Both keep a site's own sample, so sites whose colour already agrees pass through.
+    The two err in different places. Both keep a site's own sample, so sites whose colour
+    already agrees pass through.
     """
 
     def __init__(self, cfa: CFA, bayer: CFA) -> None:
         linear = least_squares(cfa)
-        self.estimates: list[Neighbourhood] = [linear, Directional(cfa)] if cfa.block else [linear]
+        self.estimates: list[Neighbourhood] = [linear]
+        self.estimates += [DirectionalFilter(cfa)] if cfa.block else []
         self.cfa, self.sample = cfa, Sample(bayer)
         self.margin = max(estimate.margin for estimate in self.estimates)
 

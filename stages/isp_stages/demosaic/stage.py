@@ -1,62 +1,68 @@
-from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+"""The `demosaic` stage: it runs the chosen method, and supplies what the method cannot do."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import ConfigDict, Field, GetJsonSchemaHandler, model_validator
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
 
 from isp.arrays import Array
 from isp.config.camera import NoiseTerms
-from isp.config.documents import AnyCase
-from isp.config.registry import METHODS
 from isp.config.values import Gains
 from isp.engine.plan import Plan
 from isp.engine.stage import Stage
-from isp.errors import UnavailableError
+from isp.errors import SettingsError, UnavailableError
 from isp.grid.cfa import CFA
 from isp.grid.region import Grid
 from isp.model.metadata import Domain, Metadata
 from isp.ops import Gain, Matrix, Op, PointOp, Proxy, Sample
 from isp_stages.compander import Compander
+from isp_stages.demosaic import parameters
 from isp_stages.demosaic.fill import Fill
-from isp_stages.demosaic.job import Denoising, Job
+from isp_stages.demosaic.job import Job
+from isp_stages.demosaic.method import Choice, Method
+from isp_stages.demosaic.plug import DEFAULT, MethodChoice, method_class, method_name
 from isp_stages.detail.denoise import WienerShrinkage
 from isp_stages.estimation.noise import noise_of
 from isp_stages.estimation.statistics import averaged, sensor_colours
 
 
-def _registered(name: str) -> str:
-    METHODS.load(name)
-    return name
-
-
-# Rounding errs by about 0.001 in companded values, and shot noise from here on by twice that.
-HIDING_SHOT = 1.6e-5
-
-type MethodName = Annotated[str, AnyCase, AfterValidator(_registered)]
-
-
 class Demosaic(Stage):
-    """Turns a mosaic of any CFA into camera RGB. Its reverse is mosaicking."""
+    """Turns a mosaic of any CFA into camera RGB. Its reverse is mosaicking.
+
+    The chosen method's own parameters stand beside these. A parameter of another installed method
+    is checked and has no effect, so that `method` alone can be changed.
+    """
+
+    model_config = ConfigDict(extra="allow")
 
     name = "demosaic"
     takes = (Domain.MOSAIC,)
     gives = Domain.CAMERA_RGB
     reverses = "lossily"
 
-    method: MethodName = "unified"
-    """`unified` (the network), `remosaic`, `lmmse`, `directional`, `bilinear`, or a plug-in."""
-    model: str | None = None
-    """`base`, `large` or a path. Default: `base`, or a classical method where that cannot run."""
-    precision: Annotated[Literal["auto", "int8", "float32"], AnyCase] = "auto"
-    """`int8` runs `base` faster. `auto` picks it where the sensor's noise hides rounding."""
-    bayer: MethodName = "directional"
-    """The method that follows `remosaic`."""
+    method: MethodChoice = DEFAULT
+    """The name of a demosaic method."""
+    fallback: bool = True
+    """Whether a method that cannot run on the frame may be replaced or preceded by `remosaic`,
+    with a notice. If not, that is an error."""
     denoise: float = Field(default=1, ge=0, le=1)
-    """The share of the noise's deviation to remove: by the network, else by `denoise`'s method."""
+    """The share of the noise's standard deviation to remove: by the method if it can, else as the
+    `denoise` stage does."""
     noise: NoiseTerms | None = None
     """`shot` and `read`. Default: the frame's noise model, else estimated from the frame."""
     balance: Gains | None = None
-    """Gains for the method alone, on a frame with no white balance yet. Default: measured."""
+    """Red, green and blue gains for the method alone, on a frame with no white balance yet.
+    Default: measured."""
+
+    method_class = staticmethod(method_class)
+
+    def methods(self) -> dict[Choice, Method]:
+        """The chosen method and any that follow it, in order, each with its parameters."""
+        return parameters.configured(self.method, self.model_extra or {})
 
     def resolve(self, plan: Plan) -> Self:
         meta, stage = plan.meta, self
@@ -66,43 +72,48 @@ class Demosaic(Stage):
             stage = stage.replace(noise=noise_of(plan))
         if meta.cfa is None:
             return stage
-        if self.precision == "auto":
-            noise = stage.noise.model() if stage.noise else meta.noise
-            hidden = noise and noise.shot.min() >= HIDING_SHOT and meta.encoding.transfer is None
-            stage = stage.replace(precision="int8" if hidden else "float32")
         if meta.encoding.balance is None and meta.encoding.transfer is None and not self.balance:
             stage = stage.replace(balance=_rough_balance(plan).tolist())
-        if self.method == "unified" and self.model is None:
-            try:
-                METHODS.load("unified")(stage.job(meta))
-            except UnavailableError as error:
-                stage = stage.replace(method="remosaic" if meta.cfa.block else "lmmse")
-                plan.notice(f"{error}: falling back to the classical {stage.method} method")
-        return stage
+        sensor = meta.replace(noise=stage.noise.model()) if stage.noise else meta
+        try:
+            return stage._with_methods_resolved(sensor)
+        except UnavailableError as error:
+            if not self.fallback or (substitute := stage._substitute(meta.cfa)) is None:
+                raise
+            plan.notice(f"{error}: falling back to {substitute._route()}")
+            return substitute._with_methods_resolved(sensor)
 
     def job(self, meta: Metadata) -> Job:
-        """What the method is asked to do with a mosaic that `meta` describes."""
+        """What the method is asked to do with the mosaic that `meta` describes."""
         assert meta.cfa
         cfa, meta = meta.cfa, self._as_given(meta)
-        compander = None if meta.encoding.transfer else Compander.for_noise(meta)
-        return Job(cfa, meta, compander, self.model, self.bayer, self.precision == "int8")
+        return Job(cfa, meta, None if meta.encoding.transfer else Compander.for_noise(meta))
 
     def preparation(self, job: Job) -> list[Op]:
-        """The ops before the method."""
+        """The ops before the method: white balance, companding, and filling in missing samples."""
         ops: list[Op] = [Gain(job.meta.per_colour(self.balance))] if self.balance else []
         ops += [job.compander.op] if job.compander else []
-        return ops + ([Fill(job.cfa, job.meta.sensor.missing)] if job.meta.sensor.missing else [])
+        if job.meta.sensor.missing and not method_class(self.method).fills_missing:
+            ops.append(Fill(job.cfa, job.meta.sensor.missing))
+        return ops
 
     def ops(self, meta: Metadata) -> list[Op]:
-        rgb = self._as_given(meta).as_rgb()
-        classical_denoiser: list[Op] = [WienerShrinkage(rgb, meta.cfa)] if rgb.noise else []
         if meta.cfa is None:
-            return [*([Matrix(np.ones((3, 1)))] if meta.channels == 1 else []), *classical_denoiser]
+            grey_to_rgb = [Matrix(np.ones((3, 1)))] if meta.channels == 1 else []
+            return [*grey_to_rgb, *self._denoiser(meta)]
+        job, (first, *followers) = self.job(meta), self.methods().values()
+        ops = self.preparation(job) + first.ops(job)
+        for method in followers:
+            ops += method.ops(replace(job, cfa=job.cfa.nearest_bayer(), meta=_as_bayer(job.meta)))
+        denoised = any(method.denoises for method in (first, *followers))
+        return ops + self._completion(job, [] if denoised else self._denoiser(meta))
+
+    def preview_ops(self, meta: Metadata, ops: list[Op]) -> list[Op]:
+        if meta.cfa is None:
+            return ops
+        # Only the method knows which of its ops take a mosaic, so none of them sees the proxy.
         job = self.job(meta)
-        ops = [*self.preparation(job), *METHODS.load(self.method)(job), _Previewed(meta.cfa)]
-        ops += [job.compander.op.inverse()] if job.compander else []
-        ops += [] if any(isinstance(op, Denoising) for op in ops) else classical_denoiser
-        return ops + ([Gain(rgb.per_colour(self.balance), divide=True)] if self.balance else [])
+        return [*self.preparation(job), _PeriodMeans(meta.cfa), *self._completion(job, [])]
 
     def reverse_ops(self, meta: Metadata) -> list[Op]:
         return [Sample(meta.cfa)] if meta.cfa else super().reverse_ops(meta)
@@ -112,14 +123,39 @@ class Demosaic(Stage):
         return meta.as_rgb().replace(noise=noise and noise.scaled((1 - self.denoise) ** 2))
 
     def portable(self) -> Self:
-        from isp_stages.demosaic.unified import weights  # a classical run never needs it
-
-        return self.replace(model=weights.portable(self.model)) if self.model else self
+        return self._with(method.portable() for method in self.methods().values())
 
     def summary(self, source: Metadata) -> str:
-        then = f", then {self.bayer}" if self.method == "remosaic" else ""
-        model = f" ({self.model or 'base'})" if "unified" in self.method + then else ""
-        return f"demosaic {self.method}{then}{model}" if source.cfa else ""
+        return f"demosaic {self._route()}" if source.cfa else ""
+
+    def _with(self, methods: Iterable[Method]) -> Self:
+        return self.replace(**parameters.given(methods))
+
+    def _with_methods_resolved(self, meta: Metadata) -> Self:
+        resolved = []
+        for choice, method in self.methods().items():
+            assert meta.cfa
+            if not method.takes(meta.cfa):
+                taken = ", ".join(method.cfas or ())
+                raise UnavailableError(f"{method_name(choice)} takes {taken}, not {meta.cfa}")
+            resolved.append(method.resolve(meta))
+            meta = _as_bayer(meta) if method.follower() else meta
+        return self._with(resolved)
+
+    def _substitute(self, cfa: CFA) -> Self | None:
+        """The stage to fall back to where the method cannot run on this CFA, if there is one."""
+        method = self.methods()[self.method]
+        if not method.takes(cfa) and method.takes(cfa.nearest_bayer()):
+            return self.replace(method="remosaic", bayer=self.method)
+        name = method.substitute(cfa)
+        return self.replace(method=name) if name else None
+
+    def _route(self) -> str:
+        """The methods in words, as in `remosaic, then unified (base)`."""
+        return ", then ".join(
+            method_name(choice) + (f" ({detail})" if (detail := method.summary()) else "")
+            for choice, method in self.methods().items()
+        )
 
     def _as_given(self, meta: Metadata) -> Metadata:
         """The mosaic as the method gets it: balanced, and with the noise that it is to remove."""
@@ -129,10 +165,64 @@ class Demosaic(Stage):
             return meta
         return meta.replace(balance=meta.colour_gains / meta.encoding.exposure * self.balance)
 
+    def _denoiser(self, meta: Metadata) -> list[Op]:
+        rgb = self._as_given(meta).as_rgb()
+        return [WienerShrinkage(rgb, meta.cfa)] if rgb.noise else []
+
+    def _completion(self, job: Job, denoiser: list[Op]) -> list[Op]:
+        """The ops after the method, which undo the preparation around the classical denoiser."""
+        ops = [job.compander.op.inverse(), *denoiser] if job.compander else [*denoiser]
+        if self.balance:
+            ops.append(Gain(job.meta.as_rgb().per_colour(self.balance), divide=True))
+        return ops
+
+    @model_validator(mode="after")
+    def _check_method_parameters(self) -> Self:
+        methods, extra = self.methods(), self.model_extra
+        for choice, method in methods.items():
+            if taken := [key for key in type(method).model_fields if _is_reserved(key)]:
+                name = method_name(choice)
+                raise SettingsError(f"the method {name} may not call a parameter '{taken[0]}'")
+        if extra:
+            own = parameters.given(methods.values())
+            extra |= own | {k: parameters.foreign(k, v) for k, v in extra.items() if k not in own}
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        """A parameter of the method reads as one of the stage, even where it has its default."""
+        if not name.startswith("_"):
+            if name in (extra := self.model_extra or {}):
+                return extra[name]
+            for method in self.methods().values():
+                if name in type(method).model_fields:
+                    return getattr(method, name)
+        return super().__getattr__(name)  # type: ignore[misc]
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler, /
+    ) -> JsonSchemaValue:
+        reference = handler(core_schema)
+        schema = handler.resolve_ref_schema(reference)
+        schema["properties"] |= parameters.schemas(handler)
+        schema["additionalProperties"] = False
+        return reference
+
+
+def _is_reserved(name: str) -> bool:
+    return name in Demosaic.model_fields or hasattr(Demosaic, name)
+
+
+def _as_bayer(meta: Metadata) -> Metadata:
+    """The metadata of a mosaic after remosaicking."""
+    assert meta.cfa
+    bayer = meta.cfa.nearest_bayer()
+    return meta if meta.cfa == bayer else meta.as_mosaic(bayer)
+
 
 @dataclass(eq=False)
-class _Previewed(PointOp):
-    """Stands in for the method on the proxy, so that no method needs a preview of its own."""
+class _PeriodMeans(PointOp):
+    """The preview of every method: each period of the proxy becomes one RGB pixel."""
 
     pattern: CFA
 
@@ -144,9 +234,6 @@ class _Previewed(PointOp):
 
 
 def _rough_balance(plan: Plan) -> Array:
-    means = (
-        sensor_colours(plan).mean(0)
-        if plan.meta.capture.neutral is None
-        else plan.meta.capture.neutral
-    )
+    neutral = plan.meta.capture.neutral
+    means = sensor_colours(plan).mean(0) if neutral is None else neutral
     return (means.max() / means).clip(1, 8) if means.min() > 0 else np.ones(3)

@@ -81,7 +81,7 @@ def noise_correlation(cfa: CFA) -> dict[str, dict[str, float]]:
         ("learned remosaic", "unified"),
     ):
         middle: list[Any] = (
-            [{"demosaic": {"method": method, "model": "base", "denoise": 0}}, "mosaic"]
+            [{"demosaic": {"method": method, "fallback": False, "denoise": 0}}, "mosaic"]
             if method
             else []
         )

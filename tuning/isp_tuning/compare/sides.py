@@ -50,9 +50,9 @@ class Side:
         pipeline = _route(first, common).but(parse_settings(changes))
         if pipeline.gives_raw:
             raise SettingsError(f"the side {spec} gives no picture: it needs demosaic and ccm")
-        # A named model never falls back, so no side is silently another.
+        # No side may silently become another.
         stages = (
-            stage.replace(model=stage.model or "base") if isinstance(stage, Demosaic) else stage
+            stage.replace(fallback=False) if isinstance(stage, Demosaic) else stage
             for stage in pipeline.stages
         )
         return cls(spec, ROUTES.get(spec, ""), Pipeline(stages, pipeline.name))

@@ -27,17 +27,17 @@ EXPOSURE = 0.9
 
 
 def method_settings(method: str) -> dict[str, Any]:
-    """A method or a model, as parameters of `demosaic`. A named model never falls back."""
-    if method in ("base", "large") or method.endswith(".safetensors"):
-        return {"method": "unified", "model": method}
-    return {"method": method, "model": "base"}
+    """The parameters of `demosaic` for a method's or a model's name, with no fall-back."""
+    if method in weights.SHIPPED or method.endswith(".safetensors"):
+        return {"method": "unified", "model": method, "fallback": False}
+    return {"method": method, "fallback": False}
 
 
 def checked_method(method: str) -> str:
     """A method that exists, or a model that loads, named so that it does from any folder."""
     settings = method_settings(method)
     Stage.named("demosaic", **settings)
-    if settings["model"] != method:
+    if "model" not in settings:
         return method
     weights.load(method)
     return weights.portable(method)

@@ -1,25 +1,76 @@
 """The network as a demosaic method."""
 
+from typing import Annotated, Literal, Self
+
 from isp import arrays
 from isp.arrays import Array
+from isp.config.documents import AnyCase
+from isp.grid.cfa import CFA
 from isp.grid.region import Grid, Region
+from isp.model.metadata import Metadata
 from isp.ops import Op
-from isp_stages.demosaic.job import Denoising, Job
+from isp_stages.demosaic.job import Job
+from isp_stages.demosaic.method import Method
 from isp_stages.demosaic.unified import runtime, weights
 from isp_stages.demosaic.unified.inputs import inputs, output
 
+DEFAULT_MODEL = "base"
+# Rounding errs by about 0.001 in companded values, and shot noise from here on by twice that.
+HIDING_SHOT = 1.6e-5
 
-def unified(job: Job) -> list[Op]:
-    """Demosaics, denoises and fills in missing samples in one pass."""
-    return [Unified(job)]
 
+class Unified(Method):
+    """The network: demosaics, denoises and refines the estimates of missing samples in one pass.
 
-class Unified(Denoising):
-    def __init__(self, job: Job) -> None:
-        self.job, self.cfa = job, job.cfa
-        self.weights = weights.load(job.model or "base")
-        self.encoder, self.origin = self.weights.encoder_for(job.cfa)
+    It takes the CFAs that its model has an encoder for.
+    """
+
+    denoises = True
+
+    model: str | None = None
+    """`base`, `large` or the path of a weights file. Default: `base`, or a classical method where
+    that cannot run."""
+    precision: Annotated[Literal["auto", "int8", "float32"], AnyCase] = "auto"
+    """`int8` runs `base` faster. `auto` picks it where the sensor's noise hides rounding."""
+
+    def resolve(self, meta: Metadata) -> Self:
+        assert meta.cfa
+        self._weights().encoder_for(meta.cfa)
         runtime.library()
+        if self.precision != "auto":
+            return self
+        hidden = (
+            meta.noise and meta.noise.shot.min() >= HIDING_SHOT and meta.encoding.transfer is None
+        )
+        return self.model_copy(update={"precision": "int8" if hidden else "float32"})
+
+    def ops(self, job: Job) -> list[Op]:
+        return [NetworkPass(job, self._weights(), self.precision == "int8")]
+
+    def substitute(self, cfa: CFA) -> str | None:
+        if self.model:  # a named model never falls back
+            return None
+        return "remosaic" if cfa.block else "lmmse"
+
+    def summary(self) -> str:
+        return self.model or DEFAULT_MODEL
+
+    def portable(self) -> Self:
+        if not self.model:
+            return self
+        return self.model_copy(update={"model": weights.portable(self.model)})
+
+    def _weights(self) -> weights.Weights:
+        return weights.load(self.model or DEFAULT_MODEL)
+
+
+class NetworkPass(Op):
+    """Turns the job's mosaic into RGB: arrays on ONNX Runtime, and tensors in torch."""
+
+    def __init__(self, job: Job, trained: weights.Weights, int8: bool) -> None:
+        self.job, self.cfa, self.weights = job, job.cfa, trained
+        self.int8 = int8 and trained.header.int8
+        self.encoder, self.origin = self.weights.encoder_for(job.cfa)
         shape = self.weights.header.architecture
         self.rim, self.halo, self.period = (
             shape.filter_radius(job.cfa),
@@ -41,7 +92,7 @@ class Unified(Denoising):
 
             rgb: Array = model.run(*given)
         else:
-            rgb = runtime.run(*given, self.job.int8 and self.weights.header.int8)
+            rgb = runtime.run(*given, self.int8)
         rgb = output(self.job, region.cut(rgb, inner))
         if self.job.meta.noise:
             return rgb
