@@ -242,6 +242,12 @@ def block_gain_field(gains: BlockGainValues, shape: Shape) -> Periodic | Mesh:
     return Mesh.spanning(tile.transpose(2, 3, 0, 1, 4), shape) if tile.ndim > 3 else Periodic(tile)
 
 
+def block_gain_values(gains: Periodic | Mesh) -> BlockGainValues:
+    """The inverse of `block_gain_field`: a field's tile, or its grid of tiles, as lists."""
+    tiles = gains.nodes.transpose(2, 3, 0, 1, 4) if isinstance(gains, Mesh) else gains.tile
+    return list(tiles[..., 0].tolist())
+
+
 def _black_tile(black: Black, meta: Metadata) -> Floats:
     values = np.array(black, float)
     if values.ndim == 1 and values.size == 3:

@@ -32,8 +32,7 @@ class SiteMask:
             return mask or cls()
         if isinstance(mask, Periodic):
             return cls(tile=mask.tile)
-        marked = mask.at(Region.whole(shape).grid)[..., 0]
-        return cls(np.argwhere(np.broadcast_to(marked, shape)))
+        return cls(_set_places(mask, shape))
 
     def __bool__(self) -> bool:
         return bool(len(self.places) or self.tile.any())
@@ -53,6 +52,10 @@ class SiteMask:
         mask = arrays.gather(mask, grid.rows - low[0], grid.columns - low[1])
         return xp.maximum(mask, Periodic(self.tile).at(grid, beside)) if self.tile.any() else mask
 
+    def listed(self, shape: Shape) -> SiteMask:
+        """The same mask on a frame of `shape`, with single places alone."""
+        return SiteMask(_set_places(self, shape) if self.tile.any() else self.places)
+
     def single_places(self) -> Indices:
         """The places that the tile does not mark as well, each once."""
         return np.unique(self.places[_at_places(self.tile, self.places) == 0], axis=0)
@@ -60,9 +63,15 @@ class SiteMask:
     def moved(self, move: Move) -> SiteMask:
         """The mask of the new frame. A binned pixel is marked if its whole block was."""
         shares = move.tile(self.tile)
+        if move.block is None or move.block == 1:
+            return SiteMask(move.places(self.places), np.floor(shares))
         places, counts = np.unique(move.places(self.single_places()), axis=0, return_counts=True)
-        whole = counts / (move.block or 1) ** 2 + _at_places(shares, places) > 0.999
+        whole = counts / move.block**2 + _at_places(shares, places) > 0.999
         return SiteMask(places[whole], (shares > 0.999).astype(np.float32))
+
+
+def _set_places(mask: Field, shape: Shape) -> Indices:
+    return np.argwhere(np.broadcast_to(mask.at(Region.whole(shape).grid)[..., 0], shape))
 
 
 def _at_places(tile: Floats, places: Indices) -> Floats:

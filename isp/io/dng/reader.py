@@ -12,7 +12,7 @@ from isp.grid.fields import Lines
 from isp.grid.region import Region, Shape
 from isp.io import exif
 from isp.io.decoding import TIFF_STARTS, decoding, finite
-from isp.io.dng import opcodes, profile_tags, samples
+from isp.io.dng import opcodes, private_data, profile_tags, samples
 from isp.io.dng.tags import CFA_PHOTOMETRIC, Tag, Tags
 from isp.io.vendor import filter_refusal
 from isp.model.frame import Frame, check_size
@@ -61,6 +61,7 @@ def read(path: Path) -> Frame:
         )
         meta = profile_tags.read(tags, meta, plane_order(tags))
         meta = opcodes.read(tags, meta, codes, active, (len(stored), stored.shape[1]))
+        meta = private_data.read(tags.data("DNGPrivateData"), meta)
     return _with_finite_samples(codes, meta)
 
 

@@ -39,6 +39,7 @@ class Tag(IntEnum):
     AsShotNeutral = 50728
     AsShotWhiteXY = 50729
     BaselineExposure = 50730
+    DNGPrivateData = 50740
     CalibrationIlluminant1 = 50778
     CalibrationIlluminant2 = 50779
     ActiveArea = 50829
@@ -127,5 +128,6 @@ class Tags:
         file.seek(page.offset)
         (count,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
         entries = np.frombuffer(file.read(count * layout.tagsize), self.byteorder + "u2")
-        for code in set(entries[:: layout.tagsize // 2].tolist()) & set(Tag) - set(self._found):
+        needed = set(Tag) - {Tag.DNGPrivateData}  # most files keep only maker notes there
+        for code in set(entries[:: layout.tagsize // 2].tolist()) & needed - set(self._found):
             raise InputError(f"the file is truncated or damaged: {Tag(code).name} cannot be read")

@@ -11,9 +11,10 @@ from isp.engine.plan import Plan
 from isp.errors import OutputError
 from isp.grid.cfa import ORDERS
 from isp.grid.fields import Periodic
+from isp.grid.masks import SiteMask
 from isp.grid.region import Region
 from isp.io import exif
-from isp.io.dng import opcodes, profile_tags
+from isp.io.dng import opcodes, private_data, profile_tags
 from isp.io.dng.tags import CFA_PHOTOMETRIC, LINEAR_PHOTOMETRIC, Tag
 from isp.model.metadata import Domain, Metadata
 from isp.model.sensor import Levels
@@ -45,15 +46,14 @@ def write(plan: Plan, path: Path, capture: exif.Tags) -> None:
         raise OutputError(
             f"a DNG holds a mosaic or camera RGB, not {meta.domain.value}: try remosaic"
         )
-    if meta.geometry.reframed and (
-        meta.geometry.corrections or meta.sensor.shading or meta.capture.look.gain_table
-    ):
+    if meta.geometry.reframed and (meta.geometry.corrections or meta.capture.look.gain_table):
         raise OutputError(
             "corrections are pending that no longer fit: leave out crop, resize and orient"
         )
     finish, levels = _to_codes(plan)
     pixels = plan.render(*finish, Quantise(16, white=1))
     name = " ".join(capture.get(tag, "") for tag in (Base.Make, Base.Model)).strip() or "isp"
+    bad = _bad_sites(meta)
     tags = _geometry(meta) | {
         "DNGVersion": (
             1,
@@ -67,11 +67,12 @@ def write(plan: Plan, path: Path, capture: exif.Tags) -> None:
         "BlackLevel": np.broadcast_to(levels.black, (*levels.black.shape[:2], meta.channels)),
         "WhiteLevel": np.broadcast_to(levels.white, meta.channels),
         "BaselineExposure": meta.capture.baseline_exposure + np.log2(meta.encoding.exposure),
-        "OpcodeList1": opcodes.join(_bad_pixels(meta)),
+        "OpcodeList1": opcodes.join(_bad_pixels(meta, bad)),
         "OpcodeList2": opcodes.join(opcodes.write_shading(meta)),
         "OpcodeList3": opcodes.join(
             [correction.opcode for correction in meta.geometry.corrections]
         ),
+        "DNGPrivateData": private_data.write(meta, bad),
     }
     tags |= profile_tags.write(meta)
     if meta.noise:  # the shot term must be positive, and zeros would read as unknown
@@ -97,12 +98,7 @@ def _to_codes(plan: Plan) -> tuple[list[Op], Levels]:
     """Ops to the stored codes. White balance and exposure go back into tags, so nothing clips."""
     meta, levels = plan.meta, plan.meta.sensor.levels
     if not levels.identity:
-        if (
-            levels.linearisation_ops
-            or levels.normalised_ops
-            or levels.black_lines
-            or not 1 < levels.white.max() <= WHITE
-        ):
+        if levels.has_ops or levels.black_lines or not 1 < levels.white.max() <= WHITE:
             raise OutputError(
                 "these sensor codes cannot be stored as they are: run black_level first"
             )
@@ -135,13 +131,15 @@ def _geometry(meta: Metadata) -> dict[str, Any]:
     return tags
 
 
-def _bad_pixels(meta: Metadata) -> list[bytes]:
-    places = meta.sensor.defects.places
-    if meta.sensor.missing:
-        marked = np.broadcast_to(
-            meta.sensor.missing.at(Region.whole(meta.shape).grid)[..., 0], meta.shape
-        )
-        places = np.vstack([places, np.argwhere(marked)])
+def _bad_sites(meta: Metadata) -> SiteMask:
+    """The listed and the missing samples, with a tile of the CFA's own period."""
+    bad = meta.sensor.bad_sites(meta.shape)
+    return bad if meta.cfa and bad.tile.shape[:2] == meta.cfa.period else bad.listed(meta.shape)
+
+
+def _bad_pixels(meta: Metadata, bad: SiteMask) -> list[bytes]:
+    # Other readers apply this opcode to Bayer alone, so only there is a tile worth spelling out.
+    places = bad.listed(meta.shape).places if meta.cfa and meta.cfa.block == 1 else bad.places
     if not len(places) or not meta.cfa:
         return []
     phase = ORDERS.index(meta.cfa.order or "RGGB")
@@ -152,7 +150,7 @@ def _bad_pixels(meta: Metadata) -> list[bytes]:
 def _entry(name: str, value: Any) -> tuple[int, str | int, int, Any, bool]:
     """A tag as tifffile takes it."""
     if isinstance(value, bytes):
-        return Tag[name], 7, len(value), value, True
+        return Tag[name], 1 if name == "DNGPrivateData" else 7, len(value), value, True
     if isinstance(value, str):
         return Tag[name], "s", 0, value.encode("ascii", "replace"), True
     kind, values = (

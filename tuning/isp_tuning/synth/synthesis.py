@@ -8,14 +8,14 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array, Floats
-from isp.config.camera import Camera, NoiseTerms, with_cfa
+from isp.config.camera import Camera, NoiseTerms, block_gain_values, with_cfa
 from isp.engine.executor import Executor
 from isp.engine.pipeline import Pipeline
 from isp.engine.plan import Plan
 from isp.engine.stage import Stage
 from isp.errors import SettingsError
 from isp.grid.cfa import CFA
-from isp.grid.fields import Mesh, Product
+from isp.grid.fields import Product
 from isp.grid.region import Grid
 from isp.model.frame import Frame
 from isp.model.metadata import Metadata, Noise
@@ -144,20 +144,13 @@ def describe(meta: Metadata) -> dict[str, Any]:
         white_balance=(neutral.max() / neutral).tolist(),
         ccm=meta.capture.profile.matrix(neutral).tolist() if meta.capture.profile else None,
         noise=NoiseTerms.of(meta.noise) if meta.noise else None,
-        block_gains=_block_gains(meta),
+        block_gains=meta.sensor.block_gains and block_gain_values(meta.sensor.block_gains),
         exposures=None if meta.sensor.exposures is None else meta.sensor.exposures.tolist(),
         shading=_shading_grid(meta),
         orientation=meta.geometry.orientation,
         baseline_exposure=meta.capture.baseline_exposure,
     )
     return camera.model_dump(mode="json", exclude_defaults=True)
-
-
-def _block_gains(meta: Metadata) -> list[Any] | None:
-    gains = meta.sensor.block_gains
-    if not isinstance(gains, Mesh):
-        return gains and list(gains.tile[..., 0].tolist())
-    return list(gains.nodes[..., 0].transpose(2, 3, 0, 1).tolist())
 
 
 def _shading_grid(meta: Metadata) -> list[Any] | None:
