@@ -11,6 +11,7 @@ from isp.errors import InputError, IspError, OutputError, SettingsError, Unavail
 
 if TYPE_CHECKING:
     from isp.config.camera import Camera
+    from isp.engine.info import info
     from isp.engine.one_stage import demosaic
     from isp.engine.pipeline import Pipeline
     from isp.engine.stage import Stage
@@ -33,6 +34,7 @@ _MODULES = {
     "Stage": "engine.stage",
     "demosaic": "engine.one_stage",
     "detect_cfa": "model.detection",
+    "info": "engine.info",
     "read": "io.reading",
     "write": "io.writing",
 }
@@ -52,6 +54,7 @@ __all__ = [
     "UnavailableError",
     "demosaic",
     "detect_cfa",
+    "info",
     "read",
     "write",
 ]

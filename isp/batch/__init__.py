@@ -1,1 +1,1 @@
-"""Work on many files: finding inputs, naming outputs, resuming and workers."""
+"""Work on many files: finding inputs, naming outputs, what may be replaced, and workers."""

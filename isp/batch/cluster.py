@@ -1,20 +1,20 @@
-"""A batch on a Dask cluster, whose workers see the same files under the same paths."""
+"""Runs a batch on a Dask cluster, whose workers see the same files under the same paths."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from isp.batch.item import Failure, Item, attempt
+from isp.batch.item import Attempt, Item, Outcome
 from isp.errors import UnavailableError, require_extra
 
 CONNECT_SECONDS = 10
 
 
-def outcomes(
-    address: str, work: Callable[[Item], Any], items: Sequence[Item], note: Callable[[str], None]
-) -> Iterator[tuple[Item, Any]]:
-    """In the order in which they finish. The scheduler gives a lost worker's files to another."""
+def outcomes[Result](
+    address: str, attempt: Attempt[Result], items: Sequence[Item], note: Callable[[str], None]
+) -> Iterator[Outcome[Result]]:
+    """Yields each item's outcome as it arrives. A lost worker's items go to another."""
     require_extra("--scheduler", "cluster", "distributed")
     import distributed
 
@@ -28,20 +28,21 @@ def outcomes(
         if not client.nthreads():
             note(f"waiting for a worker to join {address}")
         # Each task carries its own work, so that none is lost with a worker.
-        futures = client.map(partial(_on_worker, work), [i.absolute() for i in items], pure=False)
+        portable = [item.absolute() for item in items]
+        futures = client.map(partial(_on_worker, attempt), portable, pure=False)
         owners = dict(zip(futures, items))
         for future in dask.as_completed(futures, loop=client.loop):
             item = owners[future]
             try:
-                yield item, future.result()
+                yield future.result()._replace(item=item)
             except dask.KilledWorker:
-                yield item, Failure(f"{item.source}: each worker that tried it died")
+                yield Outcome(item, error=f"{item.source}: each worker that tried it died")
             except Exception as error:  # such as a worker without isp, or a lost scheduler
-                yield item, Failure(f"{item.source}: the cluster failed ({error!r})")
+                yield Outcome(item, error=f"{item.source}: the cluster failed ({error!r})")
             future.release()
 
 
-def _on_worker(work: Callable[[Item], Any], item: Item) -> Any:
+def _on_worker[Result](attempt: Attempt[Result], item: Item) -> Outcome[Result]:
     from distributed import get_worker
 
-    return attempt(work, get_worker().state.nthreads, item)
+    return attempt(get_worker().state.nthreads, item)

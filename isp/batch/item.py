@@ -1,48 +1,64 @@
-"""One file of a batch, and one attempt at it, here or on a worker."""
+"""One input of a batch, and the attempt at it on this machine or on a worker."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from isp.batch import stamps
+from isp.batch.outputs import Outputs
 from isp.engine.devices import sharing_cores
 from isp.errors import describe
 
 
 class Item(NamedTuple):
-    source: Path
-    outputs: tuple[Path, ...] = ()
-    number: int = 0
-    """Its place in its set, for work that is seeded by it."""
-    stamp: bytes = b""
-    """Of the options that its outputs depend on."""
+    """One input, and the files that the work on it writes."""
 
-    def finished(self, *settings: Path) -> bool:
-        """Whether its outputs, which are only ever whole, have its options and are up to date."""
-        if not self.outputs or not all(path.is_file() for path in (self.source, *self.outputs)):
-            return False
-        changed = max(path.stat().st_mtime for path in (self.source, *settings) if path.is_file())
-        return not any(
-            path.stat().st_mtime < changed or stamps.contradicts(path, self.stamp)
-            for path in self.outputs
-        )
+    source: Path
+    outputs: Outputs = Outputs()
+    number: int = 0
+    """The input's place in its set, from 0, for work that is seeded by it."""
+
+    @property
+    def output(self) -> Path:
+        """The first of the output files, which is the main result."""
+        return next(iter(self.outputs.files))
 
     def absolute(self) -> Item:
-        outputs = tuple(path.absolute() for path in self.outputs)
-        return self._replace(source=self.source.absolute(), outputs=outputs)
+        """A copy with absolute paths, for a process that runs in another folder."""
+        return self._replace(source=self.source.absolute(), outputs=self.outputs.absolute())
 
 
-class Failure(NamedTuple):
-    message: str
+class Outcome[Result](NamedTuple):
+    """How the work on one item ended."""
+
+    item: Item
+    result: Result | None = None
+    """What the work returned, unless it failed or was skipped."""
+    error: str | None = None
+    """The cause of a failure, in one line that names the input."""
+    skipped: bool = False
+    """Whether an earlier run had finished the item."""
 
 
-def attempt(work: Callable[[Item], Any], jobs: int, item: Item) -> Any:
-    """The result or a `Failure`, of one of `jobs` that share the machine."""
-    try:
-        with sharing_cores(jobs):
-            result = work(item)
-    except Exception as error:  # whatever one file does, the others go on
-        return Failure(describe(error, item.source))
-    for path in item.outputs:
-        stamps.put(path, item.stamp)
-    return result
+@dataclass(frozen=True)
+class Attempt[Result]:
+    """The work of a batch, with its options. It can be pickled and sent to a worker."""
+
+    work: Callable[[Item], Result]
+    resume: bool
+    overwrite: bool
+    fatal: tuple[type[Exception], ...]
+
+    def __call__(self, jobs: int, item: Item) -> Outcome[Result]:
+        """Does one item, as one of `jobs` that share the machine's cores."""
+        try:
+            # Or an unreadable input would be refused as another photograph.
+            item.source.open("rb").close()
+            if self.resume and item.outputs.finished():
+                return Outcome(item, skipped=True)
+            with sharing_cores(jobs), item.outputs.writing(self.overwrite):
+                return Outcome(item, self.work(item))
+        except self.fatal:
+            raise
+        except Exception as error:  # whatever one file does, the others go on
+            return Outcome(item, error=describe(error, item.source))

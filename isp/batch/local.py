@@ -1,23 +1,22 @@
-"""A batch on this machine's threads."""
+"""Runs a batch on this machine's threads."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
 
-from isp.batch.item import Item, attempt
+from isp.batch.item import Attempt, Item, Outcome
 from isp.engine.devices import cores
 
 MOST_DEFAULT_JOBS = 4
 
 
-def outcomes(
-    jobs: int | None, work: Callable[[Item], Any], items: Sequence[Item]
-) -> Iterator[tuple[Item, Any]]:
-    """Each item with its result or `Failure`, in order, with `jobs` of them in work at a time."""
+def outcomes[Result](
+    jobs: int | None, attempt: Attempt[Result], items: Sequence[Item]
+) -> Iterator[Outcome[Result]]:
+    """Yields each item's outcome in order, with `jobs` items in work at a time."""
     jobs = max(min(jobs or min(cores(), MOST_DEFAULT_JOBS), len(items)), 1)
     pool = ThreadPoolExecutor(jobs)
     try:
-        yield from zip(items, (pool.map if jobs > 1 else map)(partial(attempt, work, jobs), items))
+        yield from (pool.map if jobs > 1 else map)(partial(attempt, jobs), items)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,11 +1,9 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-
-from isp.errors import SettingsError
 
 CameraOption = Annotated[
     Path | None,
@@ -25,19 +23,10 @@ JobsOption = Annotated[
 ResumeOption = Annotated[
     bool, typer.Option("--resume", help="Skip the files that an earlier run finished.")
 ]
+OverwriteOption = Annotated[
+    bool,
+    typer.Option("--overwrite", help="Replace any file but an input, even one that is not isp's."),
+]
 SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
 ]
-
-
-def parse_settings(texts: list[str] | None) -> dict[str, Any]:
-    """`stage.parameter=value`, where the value is YAML."""
-    from isp.config.documents import parse
-
-    settings = {}
-    for text in texts or []:
-        key, equals, value = text.partition("=")
-        if not equals:
-            raise SettingsError(f"--set {text}: write it as stage.parameter=value")
-        settings[key.strip()] = parse(value, f"--set {key}")
-    return settings

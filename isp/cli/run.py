@@ -2,25 +2,26 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import isp
-from isp.atomic import real
-from isp.batch.destinations import destinations, protect_inputs
-from isp.batch.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
 from isp.cli.console import note
 from isp.cli.options import (
     CameraOption,
     CFAOption,
     JobsOption,
+    OverwriteOption,
     ResumeOption,
     SchedulerOption,
     SetOption,
-    parse_settings,
 )
+from isp.config.overrides import parse_overrides
 from isp.errors import SettingsError
+
+if TYPE_CHECKING:
+    from isp.batch.developing import Report
+    from isp.batch.item import Item
 
 
 class Space(StrEnum):
@@ -84,58 +85,41 @@ def run(
     device: Annotated[str, typer.Option(help="cpu, cuda, cuda:N or torch-cpu.")] = "cpu",
     jobs: JobsOption = None,
     resume: ResumeOption = False,
+    overwrite: OverwriteOption = False,
     scheduler: SchedulerOption = None,
 ) -> None:
     """Develop raw files through a pipeline."""
-    from isp.batch.item import Item
-    from isp.batch.task import Task
-    from isp.cli.batch import Batch
+    from isp.batch.developing import develop_files
+    from isp.cli.batch import conclude, terminal_batch
 
-    overrides = parse_settings(settings)
+    overrides = parse_overrides(settings)
     if space is Space.DISPLAY_P3:
         overrides["ccm.space"] = space.value
-    chain = isp.Pipeline.load(pipeline, overrides)
-    chain = chain.until(until) if until else chain
     encoding = {"bits": bits, "quality": quality, "gps": gps, "linear": space is Space.LINEAR}
-    label = "_".join(filter(None, [chain.name, until, "sweep" if sweep else None]))
-    default = suffix or ("png" if sweep else "dng" if chain.gives_raw else "jpg")
-    files = _files(inputs, output, f"_{label}.{default.lstrip('.')}", resume)
-    if len(files) > 1 and (dump or save_pipeline):
-        raise SettingsError("--dump and --save-pipeline take one input at a time")
-    protect_inputs(
-        [*files, Path(pipeline), camera], [*files.values(), *filter(None, [save_pipeline])]
+    outcomes = develop_files(
+        pipeline,
+        inputs,
+        output,
+        overrides=overrides,
+        until=until,
+        camera=camera,
+        cfa=cfa,
+        suffix=suffix,
+        encoding=encoding,
+        roi=_box(roi),
+        dump=dump,
+        sweeps=_sweeps(sweep or []),
+        save_pipeline=save_pipeline,
+        device=device,
+        batch=terminal_batch(jobs, scheduler, resume, overwrite, show=_show),
     )
-    task = Task(
-        chain,
-        isp.Camera.of(camera),
-        cfa,
-        encoding,
-        _box(roi),
-        dump,
-        _sweeps(sweep or []),
-        save_pipeline,
-        device,
-    )
-    stamp = task.stamp
-    items = [Item(source, (target,), stamp=stamp) for source, target in files.items()]
-    task.check(items[0], here=not scheduler)
-    batch = Batch(jobs, scheduler)
-    if resume:
-        items = batch.unfinished(items, Path(pipeline), camera, *task.named_files)
-    for item, report in batch.run(task.portable() if scheduler else task, items):
-        for notice in report.notices:
-            note(notice, item.source)
-        print(f"{item.source} -> {item.outputs[0]} {report.summary}")
-    batch.conclude()
+    conclude(outcomes)
 
 
-def _files(places: list[Path], output: str | None, ending: str, resume: bool) -> dict[Path, Path]:
-    """Each input with its output."""
-    found = find_files(places, RAW_SUFFIXES, PLAIN_SUFFIXES)
-    if resume:  # a folder may by now hold earlier results
-        results = {real(path) for path in destinations(found, output, ending)}
-        found = {p: sub for p, sub in found.items() if real(p) not in results} or found
-    return dict(zip(found, destinations(found, output, ending)))
+def _show(item: Item, report: Report) -> None:
+    for notice in report.notices:
+        note(notice, item.source)
+    print(f"{item.source} -> {item.output} {report.summary}")
 
 
 def _box(text: str | None) -> tuple[int, int, int, int] | None:
@@ -150,7 +134,7 @@ def _box(text: str | None) -> tuple[int, int, int, int] | None:
 
 def _sweeps(texts: list[str]) -> dict[str, list[Any]]:
     # The values are a YAML list without its brackets.
-    sweeps = parse_settings([text.replace("=", "=[", 1) + "]" * ("=" in text) for text in texts])
+    sweeps = parse_overrides([text.replace("=", "=[", 1) + "]" * ("=" in text) for text in texts])
     if len(sweeps) > 2 or not all(sweeps.values()):
         raise SettingsError("--sweep takes one or two parameters, each with its values")
     return sweeps

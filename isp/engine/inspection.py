@@ -22,16 +22,18 @@ from isp.model.preview import as_png, preview
 CELL, GAP, LINE = 640, 8, 20
 
 
-def dump_paths(plan: Plan, folder: Path) -> list[Path]:
-    """Of each stage's lossless output, and then of each one's preview."""
-    names = [f"{number:02}_{step.stage.name}" for number, step in enumerate(plan.steps, 1)]
-    return [folder / f"{name}{suffix}" for suffix in (".npy", ".png") for name in names]
+def dump_paths(stage_names: Sequence[str], folder: Path) -> list[Path]:
+    """The files of a dump: each stage's `.npy`, then each one's preview, then `stages.json`."""
+    stems = [f"{number:02}_{name}" for number, name in enumerate(stage_names, 1)]
+    names = [f"{stem}{suffix}" for suffix in (".npy", ".png") for stem in stems]
+    return [folder / name for name in (*names, "stages.json")]
 
 
 def dump_steps(plan: Plan, folder: Path) -> None:
     """Writes each stage's output and preview, and `stages.json` with statistics and times."""
     pixels, report = plan.pixels, []
-    for step, path in zip(plan.steps, dump_paths(plan, folder)):
+    paths = dump_paths([step.stage.name for step in plan.steps], folder)
+    for step, path in zip(plan.steps, paths):
         start = perf_counter()
         pixels = Executor(pixels, step.ops).render()
         seconds, frame = step.seconds + perf_counter() - start, Frame(pixels, step.meta)
@@ -48,7 +50,7 @@ def dump_steps(plan: Plan, folder: Path) -> None:
                 "statistics": _statistics(frame),
             }
         )
-    write_whole(folder / "stages.json", json.dumps(report, indent=1))
+    write_whole(paths[-1], json.dumps(report, indent=1))
 
 
 def _statistics(frame: Frame) -> dict[str, dict[str, float]]:

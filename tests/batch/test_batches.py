@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -35,19 +36,9 @@ def folders(tmp_path, monkeypatch):
     picture.save("raws/sidecar.png")
 
 
-@pytest.fixture
-def attributes(tmp_path):
-    try:
-        os.setxattr(tmp_path, "user.probe", b"")
-    except AttributeError, OSError:
-        pytest.skip("this file system keeps no extended attributes")
-
-
-needs_attributes = pytest.mark.usefixtures("attributes")
-
-
 def contents(folder):
     files = (path for path in Path(folder).rglob("*") if path.is_file())
+    files = (path for path in files if path.parent.name != ".isp")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
@@ -67,6 +58,24 @@ def test_wildcards(cli, given, stems):
     assert set(contents("out")) == {f"{stem}_fast.jpg" for stem in stems}
 
 
+@pytest.mark.skipif(os.name != "posix", reason="links need privileges on Windows")
+def test_a_linked_subfolder_is_entered_once_and_a_broken_link_is_named(cli):
+    Path("disk").mkdir()
+    shutil.copy("raws/a.dng", "disk/d.dng")
+    links = {"far": "../disk", "far2": "../disk", "alias": "day", "day/up": "..", "top": ".."}
+    for name, target in (links | {"unmounted": "../absent"}).items():
+        Path("raws", name).symlink_to(target)
+    status, _, errors = cli("run", "fast", "raws", "-o", "out")
+    assert set(contents("out")) == {f"{n}_fast.jpg" for n in ("a", "b[1]", "c", "day/a", "far/d")}
+    assert (status, "1 of 6 files failed: raws/unmounted" in errors) == (1, True)
+
+
+def test_numbering_leaves_each_input_its_own_name(cli):
+    shutil.copy("raws/c.dng", "raws/a-2.dng")
+    output = cli("run", "fast", "raws/a.dng", "raws/day/a.dng", "raws/a-2.dng", "-o", "out")[1]
+    assert re.findall(r"-> out.(\S+)", output) == ["a_fast.jpg", "a-3_fast.jpg", "a-2_fast.jpg"]
+
+
 def test_failures_are_listed_and_the_rest_finish(cli, monkeypatch):
     Path("raws/c.dng").write_bytes(b"II*\0")
     read = isp.read
@@ -77,23 +86,27 @@ def test_failures_are_listed_and_the_rest_finish(cli, monkeypatch):
     assert errors.splitlines()[3:] == [f"isp: error: 3 of 5 files failed: {listed}"]
 
 
-def test_resuming_does_only_what_is_missing_or_stale(cli):
+def test_resuming_does_only_what_is_missing_whatever_the_times(cli):
     assert cli("run", "remosaic", "raws")[0] == 0
     whole = contents("raws")
     Path("raws/c_remosaic.dng").unlink()
     os.utime("raws/a_remosaic.dng", (0, 0))
+    os.utime("raws/b[1].DNG", (time.time() + 60,) * 2)
     status, output, errors = cli("run", "remosaic", "raws", "--resume")
-    assert (status, output.count("->"), contents("raws")) == (0, 2, whole)
-    assert "skipping 2 of 4" in errors
+    assert (status, output.count("->"), contents("raws")) == (0, 1, whole)
+    assert "skipped 3 of 4" in errors
 
 
 def test_resuming_does_not_take_a_namesake_for_finished(cli):
     cli("run", "fast", "raws/c.dng", "-o", "out")
+    first = contents("out")["c_fast.jpg"]
     shutil.copy2("raws/a.dng", "raws/c.cr2")
-    assert cli("run", "fast", "raws/c.*", "-o", "out", "--resume")[1].count("->") == 2
+    status, output, _ = cli("run", "fast", "raws/c.*", "-o", "out", "--resume")
+    assert (status, output.count("->"), "c-2_fast.jpg" in output) == (0, 1, True)
+    assert contents("out")["c_fast.jpg"] == first
+    assert "skipped 1 of 1" in cli("run", "fast", "raws/c.cr2", "-o", "out", "--resume")[2]
 
 
-@needs_attributes
 @pytest.mark.parametrize(
     "other",
     [
@@ -105,28 +118,29 @@ def test_resuming_does_not_take_a_namesake_for_finished(cli):
 )
 def test_resuming_with_other_options_develops_again(cli, other):
     cli("run", "fast", "raws", "-o", "out")
-    assert "skipping 0 of 4" in cli("run", "fast", "raws", "-o", "out", "--resume", *other)[2]
-    assert "skipping 4 of 4" in cli("run", "fast", "raws", "-o", "out", "--resume", *other)[2]
+    assert "skipped 0 of 4" in cli("run", "fast", "raws", "-o", "out", "--resume", *other)[2]
+    assert "skipped 4 of 4" in cli("run", "fast", "raws", "-o", "out", "--resume", *other)[2]
     cli("run", "fast", "raws", "-o", "fresh", *other)
     assert contents("out") == contents("fresh")
 
 
-def test_results_that_lost_their_marks_count_as_finished(cli):
+def test_a_copied_folder_of_results_is_still_known(cli):
     cli("run", "fast", "raws", "-o", "out")
     shutil.copytree("out", "copy", copy_function=shutil.copyfile)
-    assert "skipping 4 of 4" in cli("run", "fast", "raws", "-o", "copy", "--resume")[2]
+    assert "skipped 4 of 4" in cli("run", "fast", "raws", "-o", "copy", "--resume")[2]
+    other = cli("run", "fast", "raws", "-o", "copy", "--resume", "--quality", 50)
+    assert (other[0], "skipped 0 of 4" in other[2]) == (0, True)
 
 
-def test_resuming_notices_newer_weights(cli):
+def test_resuming_notices_other_weights(cli):
     shutil.copyfile(WEIGHTS / "base.safetensors", "own.safetensors")
     command = "run", "full", "raws/c.dng", "--set", "demosaic.model=own.safetensors", "--resume"
     cli(*command)
-    assert "skipping 1 of 1" in cli(*command)[2]
-    os.utime("own.safetensors", (time.time() + 60,) * 2)
-    assert "skipping 0 of 1" in cli(*command)[2]
+    assert "skipped 1 of 1" in cli(*command)[2]
+    shutil.copy2(WEIGHTS / "large.safetensors", "own.safetensors")
+    assert "skipped 0 of 1" in cli(*command)[2]
 
 
-@needs_attributes
 @pytest.mark.parametrize("other", [["--seed", "1"], ["--cfa", "nona"], ["--no-noise"]])
 def test_synth_does_not_resume_other_options(cli, other):
     cli("synth", "fast", "photos", "-o", "out")

@@ -79,7 +79,7 @@ def test_a_batch_outlives_a_bad_file_and_keeps_equal_stems_apart(cli, quad_dng, 
     status, _, errors = cli("run", "fast", quad_dng, bad, twin, "-o", tmp_path / "out")
     assert status == 1
     assert "bad.dng: the file is empty" in errors
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {
         "raw_fast.jpg",
         "raw-2_fast.jpg",
     }

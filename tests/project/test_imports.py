@@ -83,5 +83,15 @@ def test_imports_go_one_way(imports):
     assert not upward
 
 
+def test_only_commands_know_of_the_command_line():
+    knowing = {
+        module
+        for module, path in FILES.items()
+        if any(folder(other) == "isp.cli" or other == "typer" for other in imported_modules(path))
+    }
+    library = {module for module in knowing if folder(module) != "isp.cli"}
+    assert {module.rpartition(".")[2] for module in library} == {"command", "commands"}
+
+
 def test_there_is_no_circle(imports):
     assert len(list(TopologicalSorter(imports).static_order())) == len(FILES)

@@ -67,7 +67,7 @@ def test_each_format_develops_back_through_its_camera_file(cli, folder, tmp_path
 def test_the_same_seed_gives_the_same_bytes(cli, folder, tmp_path):
     def made(name, *options):
         cli("synth", "full", folder, "-o", tmp_path / name, *ALL_EFFECTS.split(), *options)
-        return {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
+        return {path.name: path.read_bytes() for path in (tmp_path / name).glob("[!.]*")}
 
     first = made("one", "--jobs", 1)
     assert len(first) == 12

@@ -8,8 +8,10 @@ import typer
 
 import isp
 from isp.batch.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
-from isp.cli.options import CFAOption
+from isp.cli.options import CFAOption, OverwriteOption
 from isp.errors import SettingsError
+
+PLOT = "calibration plot"
 
 
 class Part(StrEnum):
@@ -50,14 +52,21 @@ def calibrate(
         int | None,
         typer.Option(min=1, max=16, help="import: the sensor's depth. Default: the camera file's."),
     ] = None,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Calibrate black, shading, colour or noise from captures, into a camera file."""
     from isp.atomic import atomically
-    from isp.batch.destinations import protect_inputs
+    from isp.batch import records
+    from isp.batch.naming import check_distinct
+    from isp.batch.outputs import Outputs, protect_inputs
     from isp_tuning.calibrate import camera_file
 
     own = isp.Camera.of(camera if camera.exists() else None)
-    sources = list(find_files(sources, RAW_SUFFIXES, PLAIN_SUFFIXES))
+
+    def is_plot(path: Path) -> bool:
+        return (record := records.matching(path)) is not None and record.kind == PLOT
+
+    sources = list(find_files(sources, RAW_SUFFIXES, PLAIN_SUFFIXES, leave_out=is_plot))
     protect_inputs(sources, [camera])
     if part is Part.IMPORT:
         _import(sources, camera, own, bits, temperature)
@@ -66,7 +75,7 @@ def calibrate(
     from isp_tuning.calibrate.captures import Result
 
     plot = plot or camera.with_name(f"{camera.stem}_{part}.png")
-    protect_inputs([*sources, camera], [plot])
+    check_distinct([camera, plot])
     if plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise SettingsError(f"--plot {plot}: give a .png, .pdf or .svg")
     given = {"cfa": cfa} if cfa else {}
@@ -74,14 +83,17 @@ def calibrate(
         isp.CFA.parse(cfa)
     own = own.model_copy(update=given)
     result: Result
-    if part is Part.COLOUR:
-        result = colour.calibrate(sources, own, temperature, _corners(corners), chart)
-    elif part is Part.NOISE:
-        result = noise.calibrate(sources, own, gain)
-    else:
-        result = (black if part is Part.BLACK else shading).calibrate(sources, own)
-    with atomically(plot) as partial:
-        result.plot().savefig(partial, format=plot.suffix[1:])
+    # The plot shows the camera file's values, so it is replaced with them, whatever the captures.
+    outputs = Outputs({plot: PLOT}, inputs=[*sources, camera])
+    with outputs.writing(overwrite, updating=camera):
+        if part is Part.COLOUR:
+            result = colour.calibrate(sources, own, temperature, _corners(corners), chart)
+        elif part is Part.NOISE:
+            result = noise.calibrate(sources, own, gain)
+        else:
+            result = (black if part is Part.BLACK else shading).calibrate(sources, own)
+        with atomically(plot) as partial:
+            result.plot().savefig(partial, format=plot.suffix[1:])
         camera_file.update(camera, given | result.values)
     print(f"{result.summary()}\nwrote {camera} and {plot}")
 

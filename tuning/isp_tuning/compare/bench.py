@@ -1,15 +1,16 @@
 """Runs the sides over the inputs and gathers the figures."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from isp.cli.console import progress
+from isp.batch.item import Item, Outcome
 from isp.engine.pipeline import Pipeline
-from isp.errors import InputError, IspError, SettingsError
+from isp.errors import SettingsError
 from isp.grid.cfa import CFA
 from isp.model.frame import Frame
 from isp_tuning import metrics
@@ -24,6 +25,7 @@ PLAIN = ["black_level", "white_balance", "demosaic", "ccm", "gamma"]
 
 
 def common_pipeline(real: bool) -> Pipeline:
+    """The stages that all sides share by default, for real raws or for synthetic ones."""
     if not real:
         return Pipeline(PLAIN, "plain")
     # A warp would move the CFA's frequencies, which are to be measured.
@@ -32,29 +34,29 @@ def common_pipeline(real: bool) -> Pipeline:
 
 @dataclass
 class Bench:
+    """The sides of one comparison, and what has been measured of them so far."""
+
     inputs: Inputs
     common: Pipeline
     sides: list[Side]
     real: bool
+    """Whether the inputs are real raws, which have no ground truth."""
 
     rows: list[dict[str, Any]] = field(default_factory=list)
     views: list[View] = field(default_factory=list)
     zone_plates: list[np.ndarray] = field(default_factory=list)
-    failures: list[IspError] = field(default_factory=list)
     _notices: dict[str, None] = field(default_factory=dict)
     _sweeps: list[list[list[float]]] = field(default_factory=list)
     _largest: tuple[Frame, CFA] | None = None
 
-    def run(self) -> dict[str, Any]:
-        """All figures, as plain data. An unreadable input is listed in `failures` and left out."""
-        names = _short_names(self.inputs.paths)
-        for seed, path in enumerate(progress(self.inputs.paths, len(names))):
-            try:
-                self._measure(path, names[seed], seed)
-            except InputError as error:
-                self.failures.append(error)
-        if self._largest is None:
-            raise self.failures[0]
+    def results(self, outcomes: list[Outcome[None]]) -> dict[str, Any]:
+        """All figures as plain data, once an input is measured. Failures become notices."""
+        assert self._largest
+        left_out = [
+            f"left out {error.replace(str(item.source), self._names[item.number])}"
+            for item, _, error, _ in outcomes
+            if error
+        ]
         (raw, cfa), shot = self._largest, 0 if self.real else self.inputs.shot
         sides = summary.by_side(self.rows)
         verdict = ["The frames are Bayer already, so remosaicking changes nothing."]
@@ -78,15 +80,21 @@ class Bench:
             "sweep_shot_noise": SWEEP_SHOTS,
             "remosaic_noise": probes.noise_correlation(cfa),
             "pictures": self.rows,
-            "notices": [*self._notices, *(f"left out {error}" for error in self.failures)],
+            "notices": [*self._notices, *left_out],
         }
 
     @property
     def key(self) -> str:
-        """The measure that decides."""
+        """The name of the measure that decides the verdict."""
         return "false_colour" if self.real else "psnr"
 
-    def _measure(self, path: Path, name: str, seed: int) -> None:
+    @cached_property
+    def _names(self) -> list[str]:
+        return _short_names(self.inputs.paths)
+
+    def measure(self, item: Item) -> None:
+        """Runs one input through every side, and adds its figures to the bench's."""
+        path, name, seed = item.source, self._names[item.number], item.number
         source = self.inputs.load(path)
         if isinstance(source, Frame) != self.real:
             raise SettingsError(f"{path}: raws and ordinary pictures cannot be compared in one run")
@@ -125,7 +133,7 @@ class Bench:
 
 
 def _short_names(paths: list[Path]) -> list[str]:
-    """Without their folders, which a shared report should not give away."""
+    """File names without their folders, which a shared report should not give away."""
     names = [path.name for path in paths]
     return [
         f"{n} ({names[: i + 1].count(n)})" if names.count(n) > 1 else n for i, n in enumerate(names)

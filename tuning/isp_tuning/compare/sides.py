@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from isp.cli.options import parse_settings
+from isp.config.overrides import parse_overrides
 from isp.config.registry import METHODS
 from isp.engine.pipeline import Pipeline
 from isp.engine.plan import Plan
@@ -47,7 +47,7 @@ class Side:
         )
         if "=" in first:
             first, changes = "", [first, *changes]
-        pipeline = _route(first, common).but(parse_settings(changes))
+        pipeline = _route(first, common).but(parse_overrides(changes))
         if pipeline.gives_raw:
             raise SettingsError(f"the side {spec} gives no picture: it needs demosaic and ccm")
         # No side may silently become another.

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any
@@ -20,13 +19,15 @@ from isp_tuning.pictures.files import read_picture
 
 @dataclass(frozen=True)
 class Scoring:
+    """The work on each picture: every protocol, method and CFA. It is sent to workers."""
+
     protocols: list[str]
     methods: list[str]
     cfas: list[str]
     identification: bool
 
     def __call__(self, item: Item) -> dict[str, Any]:
-        """One picture's figures, as plain data, which also go into its output if it has one."""
+        """Scores one picture. The figures are plain data, and go into its output if it has one."""
         picture = metrics.large_enough(item.source, read_picture(item.source))
         cfas, seed = list(map(CFA.parse, self.cfas)), item.number
         figures = {
@@ -37,20 +38,12 @@ class Scoring:
             ],
             "identification": answers(picture, cfas, seed) if self.identification else [],
         }
-        for path in item.outputs:
+        for path in item.outputs.files:
             write_whole(path, json.dumps(figures))
         return figures
 
-    def kept(self, item: Item) -> dict[str, Any] | None:
-        """The figures that an earlier run left, if it had the same picture and settings."""
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            figures: dict[str, Any] = json.loads(item.outputs[0].read_bytes())
-            if figures["settings"] == self._settings(item):
-                return figures
-        return None
-
     def means(self, name: str, pictures: list[dict[str, Any]], labels: list[str]) -> list[Any]:
-        """A row for each protocol and method, which `labels` name, over one set."""
+        """The mean scores of one set: a row for each protocol and method. `labels` name methods."""
         rows = np.mean([figures["psnr_and_ssim"] for figures in pictures], 0).tolist()
         return [
             {

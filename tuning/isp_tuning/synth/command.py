@@ -1,23 +1,20 @@
 """`isp synth`."""
 
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-import isp
-from isp.atomic import real
-from isp.batch.destinations import destinations, protect_inputs
 from isp.cli.options import (
     CFAOption,
     JobsOption,
+    OverwriteOption,
     ResumeOption,
     SchedulerOption,
     SetOption,
-    parse_settings,
 )
+from isp.config.overrides import parse_overrides
 
 
 class Format(StrEnum):
@@ -55,40 +52,30 @@ def synth(
     settings: SetOption = None,
     jobs: JobsOption = None,
     resume: ResumeOption = False,
+    overwrite: OverwriteOption = False,
     scheduler: SchedulerOption = None,
 ) -> None:
     """Make raws, with their ground truth, from ordinary pictures."""
     given = dict(locals())
-    from isp.batch import stamps
-    from isp.batch.item import Item
-    from isp.cli.batch import Batch
+    from isp.cli.batch import conclude, terminal_batch
     from isp.config.documents import Document
-    from isp_tuning.pictures.files import find_pictures
     from isp_tuning.synth.effects import Effects
-    from isp_tuning.synth.files import companions, make
-    from isp_tuning.synth.synthesis import Synthesis
+    from isp_tuning.synth.files import synthesise_files
 
     effects = Document(None).validate(Effects, {key: given[key] for key in Effects.model_fields})
-    chain = isp.Pipeline.load(pipeline, parse_settings(settings))
-    synthesis = Synthesis(chain, cfa, _camera(camera) if camera else None, effects, bits)
-    sources = find_pictures(pictures)
-    targets = destinations(dict.fromkeys(sources, Path()), f"{output}/", f".{kind}")
-    stamp = stamps.of(chain, cfa, camera and real(camera), effects, bits, seed)
-    items = [
-        Item(file, (raw, *companions(raw)), stamp=stamp) for file, raw in zip(sources, targets)
-    ]
-    protect_inputs(
-        [*sources, camera, Path(pipeline)], (path for item in items for path in item.outputs)
+    outcomes = synthesise_files(
+        pipeline,
+        pictures,
+        output,
+        overrides=parse_overrides(settings),
+        cfa=cfa,
+        camera=camera,
+        effects=effects,
+        bits=bits,
+        seed=seed,
+        suffix=kind.value,
+        batch=terminal_batch(jobs, scheduler, resume, overwrite),
     )
-    batch = Batch(jobs, scheduler)
-    if resume:
-        items = batch.unfinished(items, Path(pipeline), camera)
-    made = sum(1 for _ in batch.run(partial(make, synthesis, seed), items))
-    print(f"wrote {made} of {len(items)} raws to {output}")
-    batch.conclude()
-
-
-def _camera(path: Path) -> Any:
-    if path.suffix.lower() in (".yaml", ".yml", ".json"):
-        return isp.Camera.load(path)
-    return isp.Pipeline(["cfa_detect"]).plan(isp.read(path)).meta
+    tried = [outcome for outcome in outcomes if not outcome.skipped]
+    print(f"wrote {sum(not outcome.error for outcome in tried)} of {len(tried)} raws to {output}")
+    conclude(outcomes)
