@@ -36,8 +36,8 @@ def write(meta: Metadata, missing: SiteMask) -> bytes | None:
     exposures, gains = meta.sensor.exposures, meta.sensor.block_gains
     pending = _Pending(
         exposures=None if exposures is None else exposures.tolist(),
-        missing=np.argwhere(missing.tile[..., 0]).tolist(),
-        block_gains=gains and block_gain_values(gains),
+        missing=[(y, x) for y, x in np.argwhere(missing.tile[..., 0]).tolist()],
+        block_gains=block_gain_values(gains) if gains else None,
     )
     if isinstance(gains, Mesh):
         pending.origin, pending.spacing = gains.origin, gains.spacing

@@ -54,8 +54,8 @@ class _Fusion:
         if maker.op_type == "Tile":
             return _tiled(maker, node)
         last = f"{result}_last"
-        turned = _divided(maker, last) if maker.op_type == "Div" else [_last(source, last)]
-        return [*turned, _node(node.op_type, [last, *node.input[1:]], result)]
+        before = _divided(maker, last) if maker.op_type == "Div" else [_last(source, last)]
+        return [*before, _node(node.op_type, [last, *node.input[1:]], result)]
 
     def _integers(self, name: str) -> list[str]:
         """The integers, step and zero that a value stands for, if it is a rounded one."""
