@@ -36,9 +36,7 @@ class Executor:
         """Runs at once, on `threads`, all ops up to the last one that needs the whole frame."""
         if untiled := [index for index, op in enumerate(ops) if op.whole_frame]:
             op, before = ops[untiled[-1]], Executor(pixels, ops[: untiled[-1]], device, threads)
-            whole = Executor(before.render(threads=threads), [])
-            region = Region.whole(op.shape(whole.shapes[0]))
-            pixels, ops = whole._applied(op, 0, region), ops[untiled[-1] + 1 :]
+            pixels, ops = before._through(op, threads), ops[untiled[-1] + 1 :]
         self.pixels, self.ops = pixels, ops
         self.device = device if isinstance(pixels, np.ndarray) else None
         first: Shape = (pixels.shape[-3], pixels.shape[-2])
@@ -101,6 +99,11 @@ class Executor:
             pixels = region.cut(self.pixels)
             return _map(run, arrays.upload(pixels, self.device) if self.device else pixels, region)
         return _map(run, self._applied(self.ops[count - 1], count - 1, region), region)
+
+    def _through(self, op: Op, threads: int | None) -> Array:
+        """What `op` makes of the whole result, in one piece."""
+        rendered = Executor(self.render(threads=threads), [])
+        return rendered._applied(op, 0, Region.whole(op.shape(self.shapes[-1])))
 
     def _applied(self, op: Op, count: int, region: Region) -> Array:
         """`region` of what `op` makes of the frame after the first `count` ops."""

@@ -24,10 +24,11 @@ DEFAULT = "unified"
 
 def method_class(choice: Choice) -> type[Method]:
     """The class of the chosen method."""
-    found = METHODS.load(choice) if isinstance(choice, str) else choice
+    found: Any = METHODS.load(choice) if isinstance(choice, str) else choice
     if isinstance(found, type) and issubclass(found, Method):
         return found
-    return _class_of_function(found)
+    function: Callable[..., Any] = found
+    return _class_of_function(function)
 
 
 def method_name(choice: Choice) -> str:
