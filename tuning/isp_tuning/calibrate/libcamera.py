@@ -87,7 +87,7 @@ class _Reader:
     def _black_level(self) -> Floats | None:
         own = self._take("rpi.black_level", "BlackLevelCorrection", "BlackLevel")
         if any(offsets := [own.get(key, 0) for key in MALI_BLACK_KEYS]):
-            return np.array(offsets, float) * (2**self.bits / MALI_FULL_SCALE)
+            return np.asarray(np.ldexp(offsets, self.bits) / MALI_FULL_SCALE)
         common = own.get("black_level", own.get("blackLevel"))
         levels = [own.get(f"black_level_{c.lower()}", own.get(c, common)) for c in "RGB"]
         if "Gr" in own:

@@ -144,7 +144,7 @@ def describe(meta: Metadata) -> dict[str, Any]:
         white_balance=(neutral.max() / neutral).tolist(),
         ccm=meta.capture.profile.matrix(neutral).tolist() if meta.capture.profile else None,
         noise=NoiseTerms.of(meta.noise) if meta.noise else None,
-        block_gains=meta.sensor.block_gains and block_gain_values(meta.sensor.block_gains),
+        block_gains=block_gain_values(gains) if (gains := meta.sensor.block_gains) else None,
         exposures=None if meta.sensor.exposures is None else meta.sensor.exposures.tolist(),
         shading=_shading_grid(meta),
         orientation=meta.geometry.orientation,

@@ -117,13 +117,13 @@ class Examples:
         flaws = self.how.flaws
         if flaws.leak:
             seen = _leaked(seen, meta, flaws.leak)
-        rows = flaws.rows * meta.noise.read.mean() ** 0.5 if meta.noise else 0
-        noise = SensorNoise(seed=self.how.seed, rows=rows)
+        read_sigma = float(meta.noise.read.mean() ** 0.5) if meta.noise else 0
+        noise = SensorNoise(seed=self.how.seed, rows=flaws.rows * read_sigma)
         sensor = Pipeline([noise, BlockGains(gains=flaws.block_gains), balance, Demosaic()])
         raw: Tensor = sensor.reverse(seen, meta).pixels
         if flaws.bits and meta.noise:
             # Makers keep a code's step from outgrowing the noise.
-            step = min(2**-flaws.bits, 2.5 * meta.noise.read.mean() ** 0.5 + 2**-14)
+            step = min(2**-flaws.bits, 2.5 * read_sigma + 2**-14)
             raw = (raw / step).round() * step
         return raw.clamp(0 if flaws.clips_black else None, 1)
 

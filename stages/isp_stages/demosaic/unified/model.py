@@ -48,7 +48,7 @@ class Model:
         """A model with more levels or blocks, of which the new ones add nothing as yet."""
         model = Model(shape, self.int8)
         for cfa in self.cfas:
-            model.add_encoder(cfa, self.network.encoders[encoder_name(cfa)].factored)
+            model.add_encoder(cfa, bool(self.network.encoders[encoder_name(cfa)].factored))
         own, tensors = self.network.state_dict(), model.network.state_dict()
         for name, value in own.items():
             if name not in tensors or tensors[name].shape != value.shape:
