@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import types
+from base64 import b64decode
 
 import cv2
 import numpy as np
@@ -20,7 +21,7 @@ import rawfiles as rf
 from conftest import ROOT
 from isp.cli.main import main
 from isp_tuning import metrics
-from isp_tuning.compare import probes, summary
+from isp_tuning.compare import plots, probes, summary
 from isp_tuning.compare.bench import common_pipeline
 from isp_tuning.compare.sides import Side
 from isp_tuning.evaluate.protocols import photograph
@@ -82,6 +83,19 @@ def test_names_stay_text_and_the_page_needs_nothing_else(out):
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<img src=x" not in page
     assert not re.search(r"""(src|href)="(?!data:)|https?:""", re.sub(r"base64,[^\"]*", "", page))
+
+
+def test_the_page_holds_both_plots_with_each_side_in_its_colour(out):
+    page = (out / "report.html").read_text(encoding="utf-8")
+    against_noise, against_time = (
+        b64decode(data).decode() for data in re.findall(r'svg\+xml;base64,([^"]*)', page)
+    )
+    assert "shot noise" in against_noise
+    assert "seconds a picture" in against_time
+    for colour in plots.COLOURS[:2]:
+        assert f"background: {colour}" in page
+        assert f"stroke: {colour}" in against_noise
+        assert f"stroke: {colour}" in against_time
 
 
 PROBE = """<script>addEventListener("load", () => {

@@ -27,15 +27,23 @@ def render(bench: Bench, results: dict[str, Any]) -> str:
         measures={k: m for k, m in summary.MEASURES.items() if k in results["pictures"][0]},
         views=bench.views,
         zone_plates=bench.zone_plates,
-        plots=[
-            plots.layout(
-                noise, "shot noise added" if bench.real else "shot noise", y_label, log_x=True
-            ),
-            plots.layout(time, "seconds a picture", y_label, log_x=False),
-        ],
+        colours=plots.COLOURS,
+        plots={
+            f"{y_label} against {x_label}": _data_url(
+                "svg+xml", plots.as_svg(plots.line_plot(series, x_label, y_label, log_x=log_x))
+            )
+            for series, x_label, log_x in [
+                (noise, "shot noise added" if bench.real else "shot noise", True),
+                (time, "seconds a picture", False),
+            ]
+        },
     )
 
 
 def _lossless(picture: np.ndarray) -> str:
     data = imagecodecs.webp_encode(np.ascontiguousarray(picture), 0, lossless=True, method=2)
-    return "data:image/webp;base64," + b64encode(data).decode()
+    return _data_url("webp", bytes(data))
+
+
+def _data_url(image_type: str, data: bytes) -> str:
+    return f"data:image/{image_type};base64,{b64encode(data).decode()}"
