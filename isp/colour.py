@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from isp.arrays import Array, Floats, at_least, minimum, namespace, power, scaled
 
 type Space = Literal["srgb", "display-p3", "prophoto"]
+"""The name of a set of RGB primaries."""
 type Transfer = Literal["srgb"] | float
+"""A transfer curve: that of sRGB, or a power law with this gamma, such as 2.2."""
 
 D50, D65 = (0.3457, 0.3585), (0.3127, 0.3290)
 PRIMARIES = {
@@ -22,23 +24,25 @@ PRIMARIES = {
 TEMPERATURE_RANGE = (1700, 15000)
 """In kelvins: the lights that `temperature` tells apart."""
 LUMA = np.array([[0.2126, 0.7152, 0.0722]])
+"""The 1x3 matrix from RGB with Rec. 709 primaries to luminance or luma."""
 BRADFORD = np.array(
     [[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]]
 )
 
 
 def xyz_from_xy(xy: ArrayLike) -> Floats:
+    """The CIE XYZ colour, with Y at 1, of an xy chromaticity."""
     x, y = np.asarray(xy, float)
     return np.array([x / y, 1, (1 - x - y) / y])
 
 
 def adaptation(white: Floats, to: Floats) -> Floats:
-    """The Bradford matrix that takes XYZ seen under one white (XYZ) to another."""
+    """The 3x3 Bradford matrix that adapts XYZ seen under `white` to `to`. Both whites are XYZ."""
     return np.linalg.solve(BRADFORD, np.diag((BRADFORD @ to) / (BRADFORD @ white)) @ BRADFORD)
 
 
 def xyz_from(space: Space, white: ArrayLike = D50) -> Floats:
-    """The matrix from a linear RGB space to XYZ, adapted to the `white` chromaticity."""
+    """The 3x3 matrix from a linear RGB space to XYZ, adapted to the xy chromaticity `white`."""
     own = xyz_from_xy(D50 if space == "prophoto" else D65)
     primaries = np.array([xyz_from_xy(xy) for xy in PRIMARIES[space]]).T
     scaled = primaries * np.linalg.solve(primaries, own)
@@ -46,12 +50,12 @@ def xyz_from(space: Space, white: ArrayLike = D50) -> Floats:
 
 
 def conversion(space: Space, to: Space) -> Floats:
-    """The matrix between two linear RGB spaces. White stays white."""
+    """The 3x3 matrix from one linear RGB space to another. White stays white."""
     return np.linalg.solve(xyz_from(to), xyz_from(space))
 
 
 def black_body(kelvin: ArrayLike) -> Floats:
-    """The xy chromaticity of the Planckian locus, in Krystek's 1985 approximation."""
+    """The xy chromaticity, (2, ...), of a black body, in Krystek's 1985 approximation."""
     t = np.asarray(kelvin, float)
     u = np.polyval([1.28641212e-7, 1.54118254e-4, 0.860117757], t)
     u /= np.polyval([7.08145163e-7, 8.42420235e-4, 1], t)
@@ -61,8 +65,8 @@ def black_body(kelvin: ArrayLike) -> Floats:
 
 
 def temperature(white: Floats) -> float:
-    """The correlated colour temperature of an XYZ colour, from 1,700 K to 15,000 K."""
-    kelvin = 1e6 / np.linspace(1e6 / TEMPERATURE_RANGE[0], 1e6 / TEMPERATURE_RANGE[1], 2048)
+    """The correlated colour temperature of an XYZ colour, in kelvin, from 1,700 to 15,000."""
+    kelvin = 1e6 / np.linspace(*np.divide(1e6, TEMPERATURE_RANGE), 2048)
     x, y = black_body(kelvin)
     locus = np.array([4 * x, 6 * y]) / (12 * y - 2 * x + 3)
     own = white[:2] * [4, 6] / (white @ [1, 15, 3])
@@ -70,7 +74,7 @@ def temperature(white: Floats) -> float:
 
 
 def encode(linear: Array, transfer: Transfer = "srgb") -> Array:
-    """Linear light to display values. Values beyond 0 and 1 are kept."""
+    """Linear light as display values, both with white at 1. Values beyond 0 and 1 are kept."""
     xp = namespace(linear)
     if transfer != "srgb":
         return xp.sign(linear) * power(at_least(abs(linear), 1e-20), 1 / transfer)
@@ -80,7 +84,7 @@ def encode(linear: Array, transfer: Transfer = "srgb") -> Array:
 
 
 def decode(encoded: Array, transfer: Transfer = "srgb") -> Array:
-    """The inverse of `encode`."""
+    """Display values as linear light: the inverse of `encode`."""
     xp = namespace(encoded)
     if transfer != "srgb":
         return xp.sign(encoded) * abs(encoded) ** transfer

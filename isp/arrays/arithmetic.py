@@ -1,4 +1,4 @@
-"""Arithmetic on each value by itself."""
+"""Elementwise arithmetic. Each result has the shape of the first argument."""
 
 from collections.abc import Callable
 
@@ -10,26 +10,30 @@ from isp.arrays.buffers import is_picture, result_buffer, reused_memory
 
 
 def at_least(values: Array, low: float, *, in_place: bool = False) -> Array:
+    """`values`, with any below `low` raised to it."""
     # NumPy clips both ways four times as fast as one way.
     return namespace(values).clip(values, low, np.inf, out=reused_memory(values, in_place))
 
 
 def minimum(a: Array, b: Array, *, in_place: bool = False) -> Array:
+    """The lesser of `a` and `b` at each element."""
     return namespace(a).minimum(a, b, out=reused_memory(a, in_place))
 
 
 def maximum(a: Array, b: Array, *, in_place: bool = False) -> Array:
+    """The greater of `a` and `b` at each element."""
     return namespace(a).maximum(a, b, out=reused_memory(a, in_place))
 
 
 def product(a: Array, b: Array, *, in_place: bool = False) -> Array:
+    """`a` x `b` at each element."""
     return namespace(a).multiply(a, b, out=reused_memory(a, in_place))
 
 
 def weighted(
     a: Array, share_a: float, b: Array, share_b: float, offset: float = 0, *, in_place: bool = False
 ) -> Array:
-    """`a` x `share_a` + `b` x `share_b` + `offset`, of equal shapes, in one pass over memory."""
+    """`a` x `share_a` + `b` x `share_b` + `offset` in one pass. `a` and `b` have equal shapes."""
     if is_picture(a) and not is_tensor(share_a):
         return cv2.addWeighted(a, share_a, b, share_b, offset, result_buffer(a, in_place))
     return a * share_a + b * share_b + offset
@@ -43,20 +47,22 @@ def scaled(values: Array, factor: float, offset: float, *, in_place: bool = Fals
 
 
 def sqrt(values: Array, *, in_place: bool = False) -> Array:
+    """The square root of each value. None may be negative."""
     return _each(cv2.sqrt, values, in_place)
 
 
 def log(values: Array, *, in_place: bool = False) -> Array:
-    """Of positive values."""
+    """The natural logarithm of each value. All must be positive."""
     return _each(cv2.log, values, in_place)
 
 
 def exp(values: Array, *, in_place: bool = False) -> Array:
+    """The exponential of each value."""
     return _each(cv2.exp, values, in_place)
 
 
 def power(values: Array, exponent: float, *, in_place: bool = False) -> Array:
-    """Of positive values."""
+    """Each value raised to `exponent`. All must be positive."""
     if is_picture(values):
         return exp(
             scaled(log(values, in_place=in_place), exponent, 0, in_place=True), in_place=True
@@ -65,14 +71,14 @@ def power(values: Array, exponent: float, *, in_place: bool = False) -> Array:
 
 
 def smoothstep(values: Array, low: float = 0, high: float = 1) -> Array:
-    """0 up to `low`, 1 from `high`, and an S between."""
+    """The smoothstep of each value: 0 up to `low`, 1 from `high`, and a cubic between."""
     t = (values - low) * (1 / (high - low))
     t = namespace(t).clip(t, 0, 1, out=reused_memory(t, True))
     return product(product(3 - 2 * t, t, in_place=True), t, in_place=True)
 
 
 def quantise(pixels: Array, scale: float, bits: int, zero: float = 0) -> Array:
-    """Counted from `zero`, scaled, and rounded to unsigned integers of 8 or 16 bits."""
+    """(`pixels` - `zero`) x `scale`, rounded and clipped to unsigned integers of 8 or 16 bits."""
     if isinstance(pixels, np.ndarray):
         flat, depth = pixels.reshape(len(pixels), -1), cv2.CV_8U if bits == 8 else cv2.CV_16U
         codes: Array = np.empty(flat.shape, f"uint{bits}")
@@ -83,7 +89,7 @@ def quantise(pixels: Array, scale: float, bits: int, zero: float = 0) -> Array:
 
 
 def _each(function: Callable[..., Array], values: Array, in_place: bool) -> Array:
-    """OpenCV's function is two to four times as fast as NumPy's of the same name."""
+    """Applies OpenCV's function where it can: it is two to four times as fast as NumPy's."""
     if is_picture(values):
         return function(values, result_buffer(values, in_place))
     return getattr(namespace(values), function.__name__)(values)

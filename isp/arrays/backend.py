@@ -9,15 +9,18 @@ from numpy.typing import NDArray
 type Array = Any
 """A NumPy array or a torch tensor."""
 type Floats = NDArray[np.floating[Any]]
+"""A NumPy array of floats."""
 type Indices = NDArray[np.integer[Any]]
+"""A NumPy array of integers."""
 
 
 def namespace(pixels: Array) -> Any:
-    """`numpy` or `torch`, for the functions that both spell alike."""
+    """The module of `pixels`, `numpy` or `torch`, for the functions that both spell alike."""
     return np if isinstance(pixels, np.ndarray | np.generic) else sys.modules["torch"]
 
 
 def is_tensor(values: object) -> bool:
+    """Whether `values` is a torch tensor. It does not import torch."""
     return "torch" in sys.modules and bool(
         sys.modules["torch"] and sys.modules["torch"].is_tensor(values)
     )
@@ -39,18 +42,20 @@ def as_float(pixels: Array) -> Array:
 
 
 def indices_like(indices: Indices, pixels: Array) -> Array:
+    """Integer `indices` in the library and on the device of `pixels`."""
     return namespace(pixels).asarray(indices, device=pixels.device)
 
 
 def upload(pixels: np.ndarray, device: Any) -> Array:
-    """As a tensor. Integers travel as they are, which is half the bytes."""
+    """A float32 tensor of `pixels` on a torch device. Integers are converted after the transfer."""
     return sys.modules["torch"].tensor(np.ascontiguousarray(pixels), device=device).float()
 
 
 def to_numpy(pixels: Array) -> Array:
+    """`pixels` as a NumPy array. A tensor comes to the CPU, without its gradient."""
     return pixels if isinstance(pixels, np.ndarray) else pixels.detach().cpu().numpy()
 
 
 def detached(pixels: Array) -> Array:
-    """Without a tensor's gradients."""
+    """`pixels`, cut off from the graph of gradients if they are a tensor."""
     return pixels if isinstance(pixels, np.ndarray) else pixels.detach()

@@ -11,7 +11,10 @@ from isp.arrays.buffers import with_channel_axis
 
 
 def correlate(pixels: Array, kernel: ArrayLike) -> Array:
-    """Each channel filtered by an odd 2-D kernel. The margin that it overhangs is meaningless."""
+    """Each channel of `pixels` correlated with a 2-D kernel whose sides are odd.
+
+    The shape is kept. Values within the kernel's radius of an edge are meaningless.
+    """
     taps = np.atleast_2d(np.asarray(kernel, np.float32))
     if isinstance(pixels, np.ndarray):
         return with_channel_axis(cv2.filter2D(pixels, -1, taps, borderType=cv2.BORDER_CONSTANT))
@@ -33,12 +36,15 @@ def blur(pixels: Array, taps: ArrayLike) -> Array:
 
 
 def gaussian(deviation: float, reach: float) -> Floats:
-    """Taps for `blur` that reach so many deviations."""
+    """The taps of a Gaussian for `blur`, which sum to 1.
+
+    `deviation` is its standard deviation in pixels, and `reach` its radius in standard deviations.
+    """
     return np.ravel(cv2.getGaussianKernel(2 * ceil(reach * deviation) + 1, deviation))
 
 
 def greatest_around(pixels: Array, reach: int) -> Array:
-    """The greatest value in the square around each pixel."""
+    """The greatest value of each channel within `reach` pixels, in a square. The shape is kept."""
     side = 2 * reach + 1
     if isinstance(pixels, np.ndarray):
         return with_channel_axis(cv2.dilate(pixels, np.ones((side, side), np.uint8)))

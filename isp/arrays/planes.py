@@ -13,9 +13,9 @@ EXTREMES: Final = ("minimum", "maximum")
 
 
 def planar(pixels: Array) -> Array:
-    """A copy whose new first axis holds each channel as a picture of its own.
+    """A copy of `pixels`, shaped (channels, ..., rows, columns, 1).
 
-    A plane broadcasts against it at full speed, which it does not against pixels.
+    One plane broadcasts against it at full speed, which it does not against interleaved pixels.
     """
     if not isinstance(pixels, np.ndarray):
         return pixels.movedim(-1, 0).unsqueeze(-1).clone()
@@ -25,12 +25,12 @@ def planar(pixels: Array) -> Array:
 
 
 def channels(pixels: Array) -> list[Array]:
-    """Each channel as a picture of its own."""
+    """Each channel of `pixels` as a copy, shaped (..., rows, columns, 1)."""
     return list(planar(pixels))
 
 
 def merge(planes: Sequence[Array]) -> Array:
-    """The inverse of `channels` and of `planar`."""
+    """The planes interleaved as (..., rows, columns, channels). It undoes `planar`."""
     if isinstance(planes[0], np.ndarray):
         count = sum(plane[0, 0].size for plane in planes)
         return with_channel_axis(cv2.merge(list(planes), empty_picture(planes[0], count)))
@@ -38,14 +38,17 @@ def merge(planes: Sequence[Array]) -> Array:
 
 
 def spread(plane: Array) -> Array:
-    """One channel three times: NumPy is slow to broadcast along a short axis."""
+    """A (..., rows, columns, 1) plane as three equal channels.
+
+    The copy is faster than letting NumPy broadcast along so short an axis.
+    """
     if isinstance(plane, np.ndarray):
         return cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB, empty_picture(plane, 3))
     return plane.expand(*plane.shape[:-1], 3)
 
 
 def mix(pixels: Array, matrix: Array) -> Array:
-    """`matrix` applied to the channels of each pixel."""
+    """`matrix`, shaped (channels out, channels in), applied to each pixel."""
     if isinstance(pixels, np.ndarray):
         matrix = like(matrix, pixels)
         return cv2.transform(pixels, matrix, empty_picture(pixels, len(matrix)))
@@ -53,13 +56,16 @@ def mix(pixels: Array, matrix: Array) -> Array:
 
 
 def across_channels(pick: Literal["minimum", "maximum"], pixels: Array) -> Array:
-    """The least or the greatest channel of each pixel."""
+    """The least or the greatest channel of each pixel, shaped (..., rows, columns, 1)."""
     xp = namespace(pixels)
     return (xp.amin if pick == "minimum" else xp.amax)(planar(pixels), 0)
 
 
 def hsv_from_rgb(rgb: Array) -> list[Array]:
-    """Hue in degrees, saturation and value, of one picture that is nowhere negative."""
+    """Planes of hue (degrees), saturation (0 to 1) and value, each (rows, columns, 1).
+
+    `rgb` is one picture, (rows, columns, 3), and nowhere negative.
+    """
     if isinstance(rgb, np.ndarray):
         return channels(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV))
     value, first = rgb.max(-1, keepdim=True)
@@ -69,6 +75,7 @@ def hsv_from_rgb(rgb: Array) -> list[Array]:
 
 
 def rgb_from_hsv(hue: Array, saturation: Array, value: Array) -> Array:
+    """RGB, (rows, columns, 3), from the planes that `hsv_from_rgb` gives."""
     if isinstance(hue, np.ndarray):
         return cv2.cvtColor(merge([hue, saturation, value]), cv2.COLOR_HSV2RGB)
     away = abs((hue / 60 + like([3, 1, 5], hue)) % 6 - 3)

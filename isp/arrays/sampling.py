@@ -9,7 +9,7 @@ from isp.arrays.buffers import with_channel_axis
 
 
 def gather(pixels: Array, rows: Indices, columns: Indices) -> Array:
-    """A copy of the pixels where `rows` cross `columns`."""
+    """A copy of the pixels at the given rows and columns: (..., rows, columns, channels)."""
     if isinstance(pixels, np.ndarray):
         all_rows = np.array_equal(rows, np.arange(pixels.shape[-3]))
         pixels = pixels if all_rows else pixels.take(rows, -3)
@@ -26,7 +26,7 @@ def gather(pixels: Array, rows: Indices, columns: Indices) -> Array:
 
 
 def transpose_flip(pixels: Array, transpose: bool, flip_rows: bool, flip_columns: bool) -> Array:
-    """Transposed and then flipped, as asked."""
+    """`pixels` with rows and columns swapped if `transpose`, and then mirrored as asked."""
     if isinstance(pixels, np.ndarray):
         pixels = cv2.transpose(pixels) if transpose else pixels
         if flip_rows or flip_columns:
@@ -37,7 +37,10 @@ def transpose_flip(pixels: Array, transpose: bool, flip_rows: bool, flip_columns
 
 
 def windows(mosaic: Array, side: int, step: int) -> Array:
-    """Squares `step` apart, shaped (..., rows of squares, columns of squares, side x side)."""
+    """The squares of a float32 mosaic, (..., rows, columns, 1), `side` pixels wide, `step` apart.
+
+    The result is shaped (..., rows of squares, columns of squares, `side` x `side`).
+    """
     if not isinstance(mosaic, np.ndarray):
         return mosaic[..., 0].unfold(-2, side, step).unfold(-2, side, step).flatten(-2)
     (height, width), plane = mosaic.shape[:2], np.ascontiguousarray(mosaic)
@@ -48,7 +51,10 @@ def windows(mosaic: Array, side: int, step: int) -> Array:
 
 
 def from_cells(cells: Array, side: int) -> Array:
-    """One picture from squares shaped like those of `windows`, each with its channels last."""
+    """A picture, (..., rows, columns, channels), from abutting squares `side` pixels wide.
+
+    `cells` is shaped (..., rows of squares, columns of squares, `side` x `side` x channels).
+    """
     *batch, rows, columns, _ = cells.shape
     lines = cells.reshape(*batch, rows, columns, side, -1)
     if isinstance(lines, np.ndarray):  # whole lines move faster than their values
@@ -59,7 +65,10 @@ def from_cells(cells: Array, side: int) -> Array:
 
 
 def remap(pixels: Array, y: Array, x: Array, *, cubic: bool = False) -> Array:
-    """One picture interpolated at the positions `y`, `x` (2-D, in pixels), its edge extended."""
+    """`pixels` interpolated at the positions `y` and `x`, with the picture's edge extended.
+
+    The positions are in pixels, and their shape, (rows, columns), is that of the result.
+    """
     if isinstance(pixels, np.ndarray):
         flag = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
         at = like(x, pixels), like(y, pixels)
@@ -78,7 +87,7 @@ def remap(pixels: Array, y: Array, x: Array, *, cubic: bool = False) -> Array:
 
 
 def look_up(table: Array, position: Array) -> Array:
-    """A 1-D table interpolated at fractional indices, its end values extended."""
+    """A 1-D `table` interpolated linearly at each fractional index, its end values extended."""
     values = like(table, position)
     position = position.clip(0, len(values) - 1)
     if isinstance(position, np.ndarray):
@@ -90,7 +99,10 @@ def look_up(table: Array, position: Array) -> Array:
 
 
 def interpolate(at: float, places: ArrayLike, values: ArrayLike) -> Floats:
-    """`np.interp` for one array at each of the rising `places`."""
+    """The array at the position `at`, interpolated linearly between `values`.
+
+    `values` holds one array for each of the rising `places`. Beyond them, the nearest is taken.
+    """
     known = np.asarray(places, float)
     shares = [np.interp(at, known, own) for own in np.eye(len(known))]
     return np.tensordot(shares, np.asarray(values, float), 1)

@@ -8,7 +8,10 @@ from isp.arrays.backend import Array, namespace
 
 
 def normal(pixels: Array, seed: Sequence[int], shape: Sequence[int]) -> Array:
-    """Standard normal values, the same for the same seed, beside `pixels`."""
+    """Standard normal float32 values of `shape`, in the library and on the device of `pixels`.
+
+    One seed always gives the same values there.
+    """
     if isinstance(pixels, np.ndarray):
         return np.random.default_rng(seed).standard_normal(shape, np.float32)
     torch = namespace(pixels)
@@ -18,7 +21,7 @@ def normal(pixels: Array, seed: Sequence[int], shape: Sequence[int]) -> Array:
 
 
 def median(values: Array) -> Array:
-    """Along the last axis. Sorting is vectorised, and so several times as fast as `np.median`."""
+    """The median along the last axis, by a sort, which is several times as fast as `np.median`."""
     ordered = np.sort(values) if isinstance(values, np.ndarray) else values.sort().values
     count = values.shape[-1]
     return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2

@@ -34,12 +34,18 @@ def _cfa_spec(spec: object) -> str:
 
 
 type Version = Annotated[int, AfterValidator(_readable)]
+"""The format version of a file, which this release must be able to read."""
 CFASpec = Annotated[str, BeforeValidator(_cfa_spec)]
+"""Text that `CFA.parse` takes."""
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+"""Annotates a choice of lower-case words, so that it is taken in any letter case."""
 
 
 def field_docs(model: type) -> dict[str, str]:
-    """The docstring under each field. pydantic can read them, but adds 0.1 s to every start."""
+    """The docstring under each field of a class, by the field's name.
+
+    pydantic can read them too, but that adds 0.1 s to every start.
+    """
     try:
         body: Any = ast.parse(textwrap.dedent(inspect.getsource(model))).body[0]
     except OSError:  # defined in a notebook
@@ -59,7 +65,7 @@ def _describe_fields(schema: dict[str, Any], model: type) -> None:
 
 
 class Settings(BaseModel):
-    """Values that come from a user: checked once, then frozen."""
+    """The base of every model of values that a user gives: checked once, then frozen."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -71,13 +77,17 @@ class Settings(BaseModel):
 
 
 class Document:
-    """A parsed YAML file that remembers its lines."""
+    """The content of a YAML file with its line numbers. `origin` names it in messages.
+
+    `Document(None)` checks values that came from no file.
+    """
 
     def __init__(self, content: Any, origin: str = "") -> None:
         self.content, self.origin = content, origin
 
     @classmethod
     def load(cls, path: Path) -> Document:
+        """Reads a YAML file. Any fault is a `SettingsError` that names it."""
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise SettingsError(f"{path}: exceeds the limit of {MAX_BYTES:,} bytes for YAML")
@@ -86,7 +96,7 @@ class Document:
             raise SettingsError(f"{path}: {error.strerror}") from error
 
     def error(self, place: Sequence[str | int], message: str) -> SettingsError:
-        """An error at the deepest line that the path of keys and indices leads to."""
+        """An error that names the line to which `place`, a path of keys and indices, leads."""
         line, node = "", self.content
         for key in place:
             if key not in (getattr(getattr(node, "lc", None), "data", None) or {}):
@@ -97,7 +107,11 @@ class Document:
     def validate[Model: BaseModel](
         self, model: type[Model], values: Any, place: Sequence[str | int] = (), label: str = ""
     ) -> Model:
-        """`values`, which stand at `place`, as a model."""
+        """`values` as an instance of `model`, or a `SettingsError` for their first fault.
+
+        `place` is their path of keys and indices in the document. `label` goes before the key's
+        name in a message.
+        """
         try:
             return model.model_validate(values)
         except ValidationError as failure:
@@ -116,12 +130,15 @@ class Document:
 
 
 def shipped_folder(package: Path, name: str) -> Path:
-    """A folder of YAML files: inside the package in a wheel, beside it in a checkout."""
+    """The folder of shipped YAML files: inside the package in a wheel, beside it in a checkout."""
     return package / name if (package / name).is_dir() else package.parent / name
 
 
 def locate(source: str | PathLike[str], kind: str, shipped: Path) -> Path:
-    """The file that a path or a shipped name stands for."""
+    """The YAML file that `source` means: a path, or the name of a file in the folder `shipped`.
+
+    `kind`, such as `pipeline`, is what messages call it.
+    """
     path, names = Path(source), [path.stem for path in shipped.glob("*.yaml")]
     if str(source).lower() in names and not path.is_file():
         return shipped / f"{str(source).lower()}.yaml"
@@ -135,7 +152,7 @@ def locate(source: str | PathLike[str], kind: str, shipped: Path) -> Path:
 
 
 def parse(text: bytes | str, origin: str) -> Any:
-    """YAML 1.2 as plain data. It never runs code."""
+    """Parses YAML 1.2 as plain data, and never runs code. `origin` names it in messages."""
     try:
         reader = YAML()
         if (root := reader.compose(text)) is None:
@@ -157,7 +174,7 @@ def parse(text: bytes | str, origin: str) -> Any:
 
 
 def dump(content: Any, inline: bool = False) -> str:
-    """Plain data as YAML, with each innermost list or map on one line, or else all of it."""
+    """Plain data as YAML text. Each innermost list or map is one line, or all of it if `inline`."""
     writer, text = YAML(typ="safe", pure=True), StringIO()
     writer.width, writer.default_flow_style = 10**6, inline or None
     writer.representer.sort_base_mapping_type_on_output = False

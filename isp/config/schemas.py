@@ -12,11 +12,12 @@ DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 
 def camera() -> dict[str, Any]:
+    """The JSON Schema of a camera file."""
     return DIALECT | Camera.model_json_schema()
 
 
 def pipeline() -> dict[str, Any]:
-    """With every stage that is installed."""
+    """The JSON Schema of a pipeline file, with every installed stage and demosaic method."""
     kinds = {name: STAGES.load(name) for name in STAGES.names()}
     references, shared = models_json_schema([(kind, "validation") for kind in kinds.values()])
     parameters = {

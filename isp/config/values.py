@@ -39,19 +39,35 @@ def _small(rows: Any) -> Any:
 
 # Bounds far beyond any camera, within which float32 cannot overflow.
 type Factor = Annotated[float, Field(ge=1e-4, le=1e4)]
+"""A positive gain or ratio."""
 type Signed = Annotated[float, Field(ge=-1e4, le=1e4)]
+"""A number of either sign."""
 type Variance = Annotated[float, Field(ge=0, le=1e4)]
+"""A noise variance, on the scale where white is 1."""
 type Code = Annotated[float, Field(ge=-(2**32), le=2**32)]
+"""A level in sensor codes."""
 type White = Annotated[float, Field(ge=1e-9, le=2**32)]
+"""A white level in sensor codes."""
 type SensorGain = Annotated[float, Field(ge=1e-4, le=1e6)]
+"""A sensor's gain, where ISO 100 is 1."""
 type Position = Annotated[int, Field(ge=0, le=MAX_PIXELS)]
+"""A row, column or length in pixels."""
 
 type Gains = tuple[Factor, Factor, Factor]
+"""Gains for red, green and blue."""
 type Row = tuple[Signed, Signed, Signed]
+"""One row of a colour matrix."""
 type ColourMatrix = Annotated[tuple[Row, Row, Row], AfterValidator(_invertible)]
+"""An invertible 3x3 matrix, row by row."""
 type GainTile = Annotated[list[list[Factor]], AfterValidator(_rectangular), AfterValidator(_small)]
+"""A gain for each photosite of a repeating tile, (rows, columns)."""
 type BlockGainValues = GainTile | Annotated[list[list[GainTile]], AfterValidator(_rectangular)]
+"""One tile of gains, or a grid of tiles that spans the frame."""
 type ShadingGrid = Annotated[list[list[Gains]], AfterValidator(_rectangular)]
+"""RGB gains on a grid that spans the frame, (rows, columns, 3)."""
 type Black = Code | list[Code] | Annotated[list[list[Code]], AfterValidator(_rectangular)]
+"""A black level in sensor codes: one value, a list of them, or a tile of rows."""
 type Place = tuple[Position, Position]
+"""A photosite's row and column."""
 type CurvePoints = Annotated[list[tuple[Signed, Signed]], AfterValidator(_rising)]
+"""The (input, output) points of a curve that never falls."""
