@@ -129,11 +129,26 @@ class Camera(Settings):
         return given if isinstance(given, Camera) else cls.load(given) if given else cls()
 
     def over(self, other: Camera) -> Camera:
-        """This camera, with what it leaves open taken from the other."""
+        """This camera, with what it leaves open taken from another, such as a drawn one.
+
+        Values that only make sense together are never mixed from both.
+        """
         given = {key: value for key, value in self if value not in (None, [])}
-        if self.ccm or self.illuminants:  # rival sources of colour
+        if self.ccm or self.illuminants:
             given |= {"ccm": self.ccm, "illuminants": self.illuminants}
+        if self.white_level or self.layout:  # the other's black level is on another scale
+            given |= {"black_level": self.black_level, "white_level": self.white_level}
+        if isinstance(self.noise, list) and len(self.noise) > 1 and not self.gain:
+            del given["noise"]  # without a gain, none of them can be chosen
         return other.model_copy(update=given)
+
+    def with_one_matrix(self) -> Camera:
+        """This camera with `ccm` in place of `illuminants`: their blend for its white balance."""
+        if not self.illuminants:
+            return self
+        profile = Profile(tuple(light.calibration() for light in self.illuminants))
+        ccm = profile.matrix(1 / np.array(self.white_balance or (1, 1, 1)))
+        return self.model_copy(update={"ccm": tuple(map(tuple, ccm.tolist())), "illuminants": []})
 
     def metadata(self, cfa: str | CFA | None = None, shape: Shape = (1, 1)) -> Metadata:
         """A raw frame of this camera, as `Pipeline.reverse` wants it described."""

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from isp import colour
-from isp.arrays import Array
+from isp.arrays import Array, is_tensor
 from isp.atomic import write_whole
 from isp.config.documents import (
     FORMAT_VERSION,
@@ -155,23 +155,41 @@ class Pipeline:
         `like` describes that input, apart from its size: take `Camera.metadata()`, or the `meta`
         of a real raw. A stage that would measure the frame reverses as the identity. A frame is
         converted to the encoding that the pipeline ends in, and a bare array is taken to have it.
+        The result's metadata has the stages' own values, such as a black level that was set.
         """
         self.check_reversible()
         pixels = (result if isinstance(result, Frame) else Frame.from_rgb(result)).pixels
         height, width = pixels.shape[-3:-1]
+        crop, is_whole = like.geometry.crop, like.shape in [(height, width), (width, height)]
+        if crop and not is_whole and self._reversed(like)[0].meta.geometry.crop is None:
+            like = like.as_whole_frame(crop)  # the picture shows only what the pipeline keeps
         for shape in (height, width), (width, height):  # a stage may turn the frame
             meta = like.resized(shape)
-            plan = Plan(None, meta)
-            ops: list[Op] = []
-            for stage in self.stages:
-                before = plan.meta
-                ops[:0] = stage.add_to(plan).reverse_ops(before)
+            plan, ops = self._reversed(meta)
             if plan.meta.shape == (height, width):
                 break
         check_size(meta.shape, meta.cfa)
         if isinstance(result, Frame):
             ops[:0] = _conversion(result.meta.encoding, plan.meta.encoding)
-        return Frame(Executor(pixels, ops).render(tile=tile), meta, plan.record)
+        return Frame(
+            Executor(pixels, ops).render(tile=tile), self.describe_input(meta), plan.record
+        )
+
+    def describe_input(self, meta: Metadata) -> Metadata:
+        """A raw's metadata, with what the stages' parameters say of the camera put into it."""
+        for stage in self.stages:
+            if not any(is_tensor(value) for _, value in stage):  # one being fitted says nothing yet
+                meta = stage.describe_input(meta)
+        return meta
+
+    def _reversed(self, meta: Metadata) -> tuple[Plan, list[Op]]:
+        """The stages resolved without pixels, and the ops that lead back to `meta`."""
+        plan = Plan(None, meta)
+        ops: list[Op] = []
+        for stage in self.stages:
+            before = plan.meta
+            ops[:0] = stage.add_to(plan).reverse_ops(before)
+        return plan, ops
 
 
 def _conversion(given: Encoding, wanted: Encoding) -> list[Op]:

@@ -60,6 +60,13 @@ class Stage(Settings):
         """The metadata as corrected from the untouched samples, before any stage is resolved."""
         return frame.meta
 
+    def describe_input(self, meta: Metadata) -> Metadata:
+        """A raw's metadata, with what this stage's parameters say of the camera put into it.
+
+        A raw that is made in reverse carries the result, so any pipeline develops it rightly.
+        """
+        return meta
+
     def resolve(self, plan: Plan) -> Self:
         """This stage with concrete values, from the metadata or measured on the frame so far."""
         return self

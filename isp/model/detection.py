@@ -136,14 +136,17 @@ class Carriers:
         return Detection(cfa, confidence, contrast)
 
 
+def window_spans(size: int) -> list[slice]:
+    """The rows or columns, of `size` in all, that detection looks at."""
+    side = min(WINDOW, size // PERIOD * PERIOD) or size
+    count = min(WINDOWS_ACROSS, size // side)
+    centres = (np.arange(count) + 0.5) * size / count
+    starts = (centres - side / 2).astype(int) // PERIOD * PERIOD
+    return [slice(start, start + side) for start in starts]
+
+
 def _windows(mosaic: np.ndarray) -> Floats:
-    spans = []
-    for size in mosaic.shape:
-        side = min(WINDOW, size // PERIOD * PERIOD)
-        count = min(WINDOWS_ACROSS, size // side)
-        centres = (np.arange(count) + 0.5) * size / count
-        starts = (centres - side / 2).astype(int) // PERIOD * PERIOD
-        spans.append([slice(start, start + side) for start in starts])
+    spans = [window_spans(size) for size in mosaic.shape]
     windows = np.array([mosaic[y, x] for y in spans[0] for x in spans[1]], float)
     return windows if mosaic.dtype.kind != "f" else np.nan_to_num(windows, posinf=0, neginf=0)
 

@@ -13,12 +13,12 @@ from isp.arrays import Array, Floats, at_least
 from isp.colour import Space, Transfer
 from isp.errors import SettingsError
 from isp.grid.cfa import CFA
-from isp.grid.fields import Field, Periodic, Product
+from isp.grid.fields import Field, Mesh, Periodic, Product
 from isp.grid.move import Move
 from isp.grid.region import Grid, Region, Shape
 from isp.model.profile import Look, Profile
 from isp.model.sensor import CFASource, Sensor
-from isp.ops import Op
+from isp.ops import Gain, Op
 
 
 class Domain(Enum):
@@ -72,6 +72,11 @@ class CaptureInfo:
     """Pending, in stops."""
     look: Look = field(default_factory=Look)
     """Pending."""
+
+    @property
+    def neutral_or_grey(self) -> Floats:
+        """`neutral`, or equal responses where it is unknown."""
+        return np.ones(3) if self.neutral is None else self.neutral
 
     @property
     def sensor_gain(self) -> float | None:
@@ -202,6 +207,26 @@ class Metadata:
     def cropped(self, region: Region) -> Metadata:
         """The metadata of one region, which takes the place of any pending crop."""
         return self.moved(Move.crop(region)).replace(crop=None)
+
+    def as_whole_frame(self, region: Region) -> Metadata:
+        """The metadata of a camera whose frame is only this region, with nothing yet moved.
+
+        Vignetting and the gain table are cut to it. A warp cannot be, and spans the new frame.
+        """
+        shading, others = self.sensor.shading, []
+        for correction in self.geometry.corrections:
+            op = correction.build(self.shape)
+            if isinstance(op, Gain) and isinstance(mesh := op.field, Mesh):
+                shading += (mesh.on_sites(self.cfa) if self.cfa else mesh,)
+            else:
+                others.append(correction)
+        look = self.capture.look
+        table = look.gain_table and look.gain_table.cropped(region, self.shape)
+        return (
+            self.replace(shading=shading, corrections=tuple(others))
+            .cropped(region)
+            .replace(look=replace(look, gain_table=table), reframed=self.geometry.reframed)
+        )
 
     def resized(self, shape: Shape) -> Metadata:
         """The metadata of a like camera with another number of pixels, none of them cropped off."""

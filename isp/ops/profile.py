@@ -6,7 +6,7 @@ import numpy as np
 
 from isp import arrays, colour
 from isp.arrays import Array, Floats
-from isp.grid.region import Grid, Shape
+from isp.grid.region import Grid, Region, Shape
 from isp.ops.base import PointOp
 from isp.ops.point import Table
 
@@ -81,6 +81,12 @@ class GainTable:
     weights: Floats
     """Brightness from red, green, blue, their minimum and their maximum."""
     gamma: float = 1
+
+    def cropped(self, region: Region, shape: Shape) -> GainTable:
+        """The table for one region of a frame of `shape`."""
+        top, left = (np.multiply(self.origin, shape) - region[:2]) / region.shape
+        down, across = np.multiply(self.spacing, shape) / region.shape
+        return replace(self, origin=(top, left), spacing=(down, across))
 
 
 @dataclass(eq=False)

@@ -21,6 +21,14 @@ class WhiteBalance(Stage):
     gains: Gains | Annotated[Literal["auto"], AnyCase] | None = None
     """Red, green and blue, or `auto`. Default: as shot, else `auto`."""
 
+    def describe_input(self, meta: Metadata) -> Metadata:
+        if self.gains is None:
+            return meta
+        # With nothing to measure, `auto` reverses as gains of 1.
+        return meta.replace(
+            neutral=np.ones(3) if self.gains == "auto" else 1 / np.array(self.gains)
+        )
+
     def resolve(self, plan: Plan) -> Self:
         meta = plan.meta
         gains: Floats

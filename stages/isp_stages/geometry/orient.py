@@ -15,6 +15,9 @@ class Orient(Stage):
     orientation: int | None = Field(default=None, ge=1, le=8)
     """How the picture is stored, as in EXIF. Default: the file's."""
 
+    def describe_input(self, meta: Metadata) -> Metadata:
+        return meta.replace(orientation=self.orientation or meta.geometry.orientation)
+
     def ops(self, meta: Metadata) -> list[Op]:
         op = self._op(meta)
         return [op] if op.orientation != 1 else []

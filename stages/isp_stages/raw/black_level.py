@@ -19,6 +19,9 @@ class BlackLevel(Stage):
     white: White | None = None
     """In codes. Default: the file's."""
 
+    def describe_input(self, meta: Metadata) -> Metadata:
+        return meta.replace(levels=with_levels(meta, self.black, self.white))
+
     def ops(self, meta: Metadata) -> list[Op]:
         levels = with_levels(meta, self.black, self.white)
         return [

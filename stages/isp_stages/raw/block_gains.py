@@ -26,6 +26,11 @@ class BlockGains(Stage):
     gains: BlockGainValues | None = None
     """A tile of gains, or a grid of tiles. Default: the camera file's, else measured."""
 
+    def describe_input(self, meta: Metadata) -> Metadata:
+        if not self.gains:
+            return meta
+        return meta.replace(block_gains=block_gain_field(self.gains, meta.shape))
+
     def resolve(self, plan: Plan) -> Self:
         meta = plan.meta
         if self.gains:
@@ -39,7 +44,7 @@ class BlockGains(Stage):
         return self.replace(gains=[[1]])
 
     def ops(self, meta: Metadata) -> list[Op]:
-        gains = block_gain_field(self.gains, meta.shape) if self.gains else meta.sensor.block_gains
+        gains = self.describe_input(meta).sensor.block_gains
         if gains is None or (isinstance(gains, Periodic) and (gains.tile == 1).all()):
             return []
         return [Gain(gains)]

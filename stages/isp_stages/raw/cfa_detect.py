@@ -2,13 +2,17 @@ from typing import Annotated, Literal
 
 import numpy as np
 
+from isp.arrays import Floats
 from isp.config.documents import AnyCase
 from isp.engine.stage import Stage
 from isp.errors import InputError
 from isp.grid.cfa import CFA
-from isp.model.detection import Carriers, detect_cfa
+from isp.grid.region import Grid
+from isp.model.detection import Carriers, detect_cfa, window_spans
 from isp.model.frame import Frame
 from isp.model.metadata import Domain, Metadata
+from isp.model.sensor import Levels
+from isp_stages.raw.hdr_merge import exposures_fit
 
 # To overrule a tag, a pattern must be this certain, and this strong beside the white level.
 CONFIDENCE, CONTRAST = 0.9, 0.0005
@@ -25,14 +29,18 @@ class CfaDetect(Stage):
 
     def correct_metadata(self, frame: Frame) -> Metadata:
         meta = frame.meta
-        # Split exposures lay a stronger pattern of their own over the CFA's.
-        if meta.cfa is None or meta.cfa.name is None or meta.sensor.exposures is not None:
+        if meta.cfa is None or meta.cfa.name is None:
             return meta
-        mosaic = np.asarray(frame).reshape(-1, *meta.shape)[0]
+        mosaic, exposures = np.asarray(frame).reshape(-1, *meta.shape)[0], meta.sensor.exposures
+        if exposures is not None:
+            mosaic = _evenly_exposed(mosaic, exposures, meta.sensor.levels)
         found = detect_cfa(mosaic, self.method)
         # In the dark, unequal black levels are a pattern too.
         floor = CONTRAST * meta.sensor.levels.span.max() + np.ptp(meta.sensor.levels.black)
         if found is None or found.confidence < CONFIDENCE or found.contrast < floor:
+            return meta
+        # What is left of the exposures' own pattern can pass for a CFA, but not for one they fit.
+        if exposures is not None and not exposures_fit(found.cfa, exposures):
             return meta
         choices = _as_tagged(found.cfa, meta.cfa)
         # Red and blue may be swapped, but the greens must lie where the pixels have them.
@@ -55,6 +63,17 @@ class CfaDetect(Stage):
         if cfa is None:
             raise InputError(f"{seen}, but not in the order of the tag, {meta.cfa}: give --cfa")
         return meta.retagged(cfa, "pixels").with_notices(f"tagged {meta.cfa}, but {seen}")
+
+
+def _evenly_exposed(mosaic: np.ndarray, exposures: Floats, levels: Levels) -> Floats:
+    """The codes that detection looks at, as if each photosite had the longest exposure.
+
+    Split exposures lay a stronger pattern of their own over the CFA's.
+    """
+    grid = Grid(*(np.r_[*window_spans(size)] for size in mosaic.shape))
+    black = grid.repeat(levels.black[..., 0])
+    signal = (mosaic[np.ix_(*grid)] - black) * grid.repeat(exposures.max() / exposures)
+    return np.asarray(black + np.minimum(signal, levels.span.max()))
 
 
 def _as_tagged(found: CFA, tagged: CFA) -> list[CFA]:

@@ -1,14 +1,16 @@
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from isp import arrays, sparse
 from isp.arrays import Array, Indices
 from isp.config.values import Place
 from isp.engine.stage import Stage
 from isp.grid.cfa import CFA
+from isp.grid.fields import Field
 from isp.grid.region import Grid, ring
 from isp.model import sensor
 from isp.model.metadata import Domain, Metadata
-from isp.ops import Neighbourhood, Op
+from isp.ops import Neighbourhood, Op, PointOp
 
 # A stuck sample differs from all eight like it by this factor and by this much of white.
 FACTOR, LEAST = 1.5, 0.03
@@ -28,15 +30,31 @@ class Defects(Stage):
     places: list[Place] = []
     """Rows and columns, beside those that the file and the camera file list."""
 
+    def describe_input(self, meta: Metadata) -> Metadata:
+        return meta.replace(defects=meta.sensor.defects.with_places(self.places))
+
     def ops(self, meta: Metadata) -> list[Op]:
         return [StuckPixelCorrection(meta.cfa)] if self.find and meta.cfa else []
 
+    def reverse_ops(self, meta: Metadata) -> list[Op]:
+        listed = self.describe_input(meta).sensor.defects
+        return [DeadSamples(listed.mask(meta.cfa))] if meta.cfa and listed else []
+
     def after(self, meta: Metadata) -> Metadata:
-        listed = meta.sensor.defects.with_places(self.places)
-        if meta.cfa is None or not listed:
+        described = self.describe_input(meta).sensor
+        if meta.cfa is None or not described.defects:
             return meta
-        missing = meta.replace(defects=listed).sensor.bad_sites(meta.shape)
-        return meta.replace(missing=missing, defects=sensor.Defects())
+        return meta.replace(missing=described.bad_sites(meta.shape), defects=sensor.Defects())
+
+
+@dataclass(eq=False)
+class DeadSamples(PointOp):
+    """Sets the samples at which a mask is 1 to black."""
+
+    mask: Field
+
+    def map(self, pixels: Array, grid: Grid) -> Array:
+        return pixels * (1 - self.mask.at(grid, pixels))
 
 
 class StuckPixelCorrection(Neighbourhood):

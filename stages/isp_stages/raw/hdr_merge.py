@@ -21,6 +21,8 @@ ONSET, CLIPPED = 0.8, 0.93
 # In companded values, what interpolation gets wrong in a still scene.
 STILL = 0.008
 MOST_EXPOSURES = 16
+# The side of the square in which the CFA and the exposures repeat together.
+LARGEST_CELL = 24
 
 
 class HdrMerge(Stage):
@@ -37,6 +39,9 @@ class HdrMerge(Stage):
     exposures: GainTile | None = None
     """Rows of a tile of relative exposures, as [[4, 1], [1, 4]]. Default: the camera file's."""
 
+    def describe_input(self, meta: Metadata) -> Metadata:
+        return meta.replace(exposures=np.array(self.exposures)) if self.exposures else meta
+
     def ops(self, meta: Metadata) -> list[Op]:
         ratios = self._ratios(meta)
         if ratios is None or meta.cfa is None:
@@ -44,6 +49,12 @@ class HdrMerge(Stage):
         if len(np.unique(ratios)) > MOST_EXPOSURES:
             raise SettingsError(
                 f"exposures: more than the limit of {MOST_EXPOSURES} different ones"
+            )
+        if not exposures_fit(meta.cfa, ratios):
+            hint = "" if meta.sensor.cfa_source == "user" else ". If that is wrong, give --cfa"
+            raise SettingsError(
+                "exposures: the tile must fit the CFA's, and give each colour the shortest "
+                f"exposure. The CFA is {meta.describe_cfa()}{hint}"
             )
         longer = [
             ShortExposureFill(meta, meta.cfa, ratios, float(ratio))
@@ -61,8 +72,17 @@ class HdrMerge(Stage):
         return meta.replace(exposures=None, noise=noise, baseline_exposure=stops)
 
     def _ratios(self, meta: Metadata) -> Floats | None:
-        tile = np.array(self.exposures) if self.exposures else meta.sensor.exposures
+        tile = self.describe_input(meta).sensor.exposures
         return None if tile is None or meta.cfa is None else (tile / tile.min()).astype(np.float32)
+
+
+def exposures_fit(cfa: CFA, exposures: Floats) -> bool:
+    """Whether a tile of exposures can be merged under this CFA."""
+    side = lcm(*cfa.period, *exposures.shape)
+    if side > LARGEST_CELL:
+        return bool(exposures.min() == exposures.max())
+    cell = Region.whole((side, side)).grid
+    return len(set(cell.repeat(cfa.tile)[cell.repeat(exposures) == exposures.min()])) == 3
 
 
 class ShortExposureFill(Neighbourhood):
@@ -71,11 +91,8 @@ class ShortExposureFill(Neighbourhood):
     def __init__(self, meta: Metadata, cfa: CFA, ratios: Floats, ratio: float) -> None:
         self.meta, self.ratio = meta, ratio
         self.own = Periodic((ratios == ratio)[..., None].astype(np.float32))
-        self.balance = meta.per_colour(
-            np.ones(3)
-            if meta.capture.neutral is None
-            else meta.capture.neutral.max() / meta.capture.neutral
-        )
+        neutral = meta.capture.neutral_or_grey
+        self.balance = meta.per_colour(neutral.max() / neutral)
         self.estimate = _estimator(cfa, ratios, ratio)
         self.step, self.compander = self.estimate.step, Compander()
         # Beyond the frame's edge each site must keep its exposure as well as its colour.
@@ -117,14 +134,9 @@ class ShortExposureFill(Neighbourhood):
 
 def _estimator(cfa: CFA, ratios: Floats, ratio: float) -> CellFilter:
     cell, margin = lcm(*cfa.period, *ratios.shape), max(cfa.block or 3, 2) + 2
-    unfit = "exposures: the tile must fit the CFA's, and give each colour the shortest exposure"
-    if cell > 24:
-        raise SettingsError(unfit)
     window = Region.whole((cell, cell)).grown(margin)
     sites = kriging.samples(cfa, *[range(-margin, cell + margin)] * 2)
     shorter = window.grid.repeat(ratios).ravel() < ratio
-    if len(set(sites[shorter, 2])) < 3:
-        raise SettingsError(unfit)
     filters = np.zeros((cell * cell, len(sites)), np.float32)
     filters[:, shorter] = kriging.solve(
         sites[shorter], kriging.samples(cfa, range(cell), range(cell))

@@ -14,14 +14,14 @@ class LensShading(Stage):
     gains: ShadingGrid | None = None
     """Rows of RGB gains from edge to edge. Default: the camera file's, else the DNG's GainMaps."""
 
+    def describe_input(self, meta: Metadata) -> Metadata:
+        return with_shading(meta, self.gains) if self.gains else meta
+
     def ops(self, meta: Metadata) -> list[Op]:
-        return [Gain(mesh) for mesh in self._with_own(meta).sensor.shading]
+        return [Gain(mesh) for mesh in self.describe_input(meta).sensor.shading]
 
     def after(self, meta: Metadata) -> Metadata:
-        meta = self._with_own(meta)
+        meta = self.describe_input(meta)
         return meta.replace(
             shading=(), applied_shading=meta.sensor.applied_shading + meta.sensor.shading
         )
-
-    def _with_own(self, meta: Metadata) -> Metadata:
-        return with_shading(meta, self.gains) if self.gains else meta

@@ -31,6 +31,9 @@ class SensorNoise(Stage):
     seed: NonNegativeInt = 0
     """Of the noise that the reverse adds."""
 
+    def describe_input(self, meta: Metadata) -> Metadata:
+        return self.after(meta)
+
     def reverse_ops(self, meta: Metadata) -> list[Op]:
         meta = self.after(meta)
         ops: list[Op] = (

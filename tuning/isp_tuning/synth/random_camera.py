@@ -3,6 +3,7 @@
 import numpy as np
 
 from isp.config.camera import Camera, NoiseTerms
+from isp_tuning.synth.standard_camera import BLACK, WHITE
 
 # The share of each sRGB primary that leaks into the other two channels, from little to much.
 LEAK_LOW = np.array([[0, 0.15, 0.00], [0.03, 0, 0.05], [0.00, 0.15, 0]])
@@ -17,6 +18,8 @@ def draw_camera(rng: np.random.Generator, shot_range: tuple[float, float]) -> Ca
     shot = np.exp(rng.uniform(*np.log(shot_range)))
     read = np.exp(1.7 * np.log(shot) + rng.normal(-1, 0.9))
     return Camera(
+        black_level=BLACK,
+        white_level=WHITE,
         white_balance=(red, 1, blue),
         ccm=np.linalg.inv(leak + np.diag(1 - leak.sum(1))).tolist(),
         noise=NoiseTerms(shot=shot, read=read),

@@ -16,10 +16,10 @@ from isp.engine.stage import Stage
 from isp.errors import SettingsError
 from isp.grid.cfa import CFA
 from isp.grid.fields import Product
-from isp.grid.region import Grid
+from isp.grid.region import Grid, Shape
 from isp.model.frame import Frame
 from isp.model.metadata import Metadata, Noise
-from isp.model.sensor import Levels
+from isp.model.sensor import Defects, Levels
 from isp.ops import Neighbourhood
 from isp_stages.raw.crosstalk import Crosstalk
 from isp_stages.raw.noise import SensorNoise
@@ -27,6 +27,8 @@ from isp_tuning.synth.effects import SHADING_NODES, Effects
 from isp_tuning.synth.random_camera import draw_camera
 
 SHOT_RANGE = (1e-4, 1.2e-2)
+# Added to a pipeline that lacks them, since the raw's file lists what they stand for.
+CAMERA_STAGES = ("hdr_merge", "defects", "lens_shading", "block_gains", "white_balance")
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Synthesis:
         rngs = np.random.default_rng(seed).spawn(4)
         effects = self.effects
         frame = picture if isinstance(picture, Frame) else Frame.from_rgb(picture)
-        meta = self._sensor(rngs[0], frame.meta.shape)
+        meta = self._camera(rngs[0], frame.meta.shape)
         meta = effects.draw(rngs[1], meta.cfa or CFA.parse("bayer")).override(meta)
         front, back = self._halves(int(rngs[2].integers(2**32)))
         middle = Plan(None, meta)
@@ -78,51 +80,54 @@ class Synthesis:
         if effects.blur:
             truth = Executor(truth, [_Blur(effects.blur)]).render()
         raw = front.reverse(truth, meta)
+        meta = back.describe_input(raw.meta)
+        meta = meta.replace(baseline_exposure=meta.capture.baseline_exposure - effects.overexpose)
         codes, white = raw.pixels, meta.sensor.levels.white.astype(np.float32)
         stuck = self._stick(codes, float(white.max()), rngs[3])
         codes = codes.clip(0, white) if effects.clip else codes
-        meta = raw.meta.replace(
-            baseline_exposure=meta.capture.baseline_exposure - effects.overexpose
-        )
         facts = {"effects": effects.model_dump(), "camera": describe(meta), "stuck": stuck}
         return Capture(Frame(codes.round() if effects.quantise else codes, meta), truth, facts)
 
-    def _sensor(self, rng: np.random.Generator, shape: tuple[int, int]) -> Metadata:
+    def _camera(self, rng: np.random.Generator, shape: Shape) -> Metadata:
+        """The metadata of the raw to be made, before any drawn effect."""
         drawn, own = draw_camera(rng, SHOT_RANGE), self.camera or Camera()
         if isinstance(own, Camera):
             meta = own.over(drawn).metadata(self.cfa or own.cfa or "quad", shape)
         else:
             meta = own.resized(shape).replace(channels=1, exif={}, corrections=(), orientation=1)
-            meta = with_cfa(meta, self.cfa or meta.cfa or "quad")
-            meta = meta.replace(
+            meta = with_cfa(meta, self.cfa or meta.cfa or "quad").replace(
                 noise=meta.noise or drawn.metadata().noise,
-                neutral=np.ones(3) if meta.capture.neutral is None else meta.capture.neutral,
+                neutral=meta.capture.neutral_or_grey,
+                defects=Defects(sites=meta.sensor.defects.sites),
             )
         levels = meta.sensor.levels
-        if (
-            self.bits
-            or levels.linearisation_ops
-            or levels.normalised_ops
-            or levels.black.shape[2] > 1
-            or levels.white.max() <= 1
-        ):
+        if self.bits or levels.has_ops or levels.black.shape[2] > 1 or levels.white.max() <= 1:
             top = 2 ** (self.bits or 16)
             levels = Levels(np.full((1, 1, 1), top / 16), np.array([top - 1.0]))
-        effects, noise = self.effects, meta.noise or Noise.of(0, 0)
-        shot = noise.shot if effects.shot is None else effects.shot
-        noise = Noise.of(shot, noise.read if effects.read is None else effects.read)
-        levels = replace(levels, black_lines=None, white=levels.white[:1])
-        return meta.replace(levels=levels, noise=noise.scaled(effects.noise))
+        return meta.replace(
+            levels=replace(levels, black_lines=None, white=levels.white[:1]),
+            noise=self._noise(meta),
+        )
+
+    def _noise(self, meta: Metadata) -> Noise:
+        """The effects' noise, else that of the pipeline's `noise` stage, else the camera's."""
+        asked = SensorNoise(shot=self.effects.shot, read=self.effects.read)
+        noise = asked.after(self._own_noise().after(meta)).noise or Noise.of(0, 0)
+        return noise.scaled(self.effects.noise)
+
+    def _own_noise(self) -> SensorNoise:
+        stages = (stage for stage in self.pipeline.stages if isinstance(stage, SensorNoise))
+        return next(stages, SensorNoise())
 
     def _halves(self, seed: int) -> tuple[Pipeline, Pipeline]:
-        """Up to and including demosaic, with the sensor's effects, and the rest."""
-        stages = self.pipeline.stages
+        """The stages up to and including demosaic, with the sensor's effects, and the rest."""
+        stages = [stage for stage in self.pipeline.stages if not isinstance(stage, SensorNoise)]
         names = [stage.name for stage in stages]
         start, end = names.index("black_level") + 1, names.index("demosaic") + 1
         added: list[Stage | str] = [
-            SensorNoise(rows=self.effects.row_noise, seed=seed),
+            SensorNoise(rows=self.effects.row_noise or self._own_noise().rows, seed=seed),
             Crosstalk(share=self.effects.crosstalk),
-            *(name for name in ("hdr_merge", "lens_shading", "block_gains") if name not in names),
+            *(name for name in CAMERA_STAGES if name not in names),
         ]
         return Pipeline([*stages[:start], *added, *stages[start:end]]), Pipeline(stages[end:])
 
@@ -137,6 +142,7 @@ class Synthesis:
 def describe(meta: Metadata) -> dict[str, Any]:
     """A raw's metadata as the content of a camera file."""
     neutral, black = np.asarray(meta.capture.neutral), meta.sensor.levels.black[..., 0]
+    curve = meta.capture.look.tone_curve
     camera = Camera(
         cfa=str(meta.cfa),
         black_level=black.tolist() if black.size > 1 else black.item(),
@@ -146,6 +152,9 @@ def describe(meta: Metadata) -> dict[str, Any]:
         noise=NoiseTerms.of(meta.noise) if meta.noise else None,
         block_gains=block_gain_values(gains) if (gains := meta.sensor.block_gains) else None,
         exposures=None if meta.sensor.exposures is None else meta.sensor.exposures.tolist(),
+        defects=meta.sensor.defects.places.tolist(),
+        missing=meta.sensor.defects.sites.tolist(),
+        tone_curve=None if curve is None else curve.tolist(),
         shading=_shading_grid(meta),
         orientation=meta.geometry.orientation,
         baseline_exposure=meta.capture.baseline_exposure,

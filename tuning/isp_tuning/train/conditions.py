@@ -81,8 +81,7 @@ class Conditions:
         # A dark frame at the highest noise holds nothing to learn from.
         low, high = (shot * 2 ** (0.6 * min(stops - backlight, 0)) for shot in mix.shot)
         drawn = draw_camera(rng, (low, high))
-        given = Camera(white_balance=own.white_balance, ccm=own.ccm, noise=own.noise)
-        camera, noisy = given.over(drawn), rng.random() < mix.noisy
+        camera, noisy = own.over(drawn).with_one_matrix(), rng.random() < mix.noisy
         tint = rng.normal(0, rng.choice([0.03, 0.3], p=[0.75, 0.25]), 3)
         red, green, blue = 2**stops * np.exp(tint - tint[1])
         return cls(
