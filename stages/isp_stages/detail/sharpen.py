@@ -19,6 +19,7 @@ class Sharpen(Stage):
     reverses = "lossily"
 
     amount: float = Field(default=0.7, ge=0, le=10)
+    """The share of the fine detail that is added again."""
     radius: float = Field(default=0.8, gt=0, le=20)
     """The Gaussian's deviation, in pixels."""
     threshold: float = Field(default=0.004, ge=0, le=1)

@@ -21,8 +21,11 @@ class Resize(Stage):
     reverses = "lossily"
 
     scale: float | None = Field(default=None, gt=0, le=16)
+    """A factor on both sides. Of `scale`, `width` and `height`, the smallest result stands."""
     width: int | None = Field(default=None, gt=0, le=MAX_PIXELS)
+    """In pixels."""
     height: int | None = Field(default=None, gt=0, le=MAX_PIXELS)
+    """In pixels."""
 
     def resolve(self, plan: Plan) -> Self:
         # In reverse, the raw gets the size of the picture.

@@ -21,6 +21,7 @@ class Exposure(Stage):
     takes = (Domain.MOSAIC, Domain.CAMERA_RGB, Domain.WORKING_RGB)
 
     stops: float = Field(default=0, ge=-20, le=20)
+    """Each doubles the light."""
     auto: bool = False
     """Brightens a dark frame by up to three stops, unless its profile has a tone curve."""
 
