@@ -66,7 +66,7 @@ def black_body(kelvin: ArrayLike) -> Floats:
 
 def temperature(white: Floats) -> float:
     """The correlated colour temperature of an XYZ colour, in kelvin, from 1,700 to 15,000."""
-    kelvin = 1e6 / np.linspace(*np.divide(1e6, TEMPERATURE_RANGE), 2048)
+    kelvin = 1e6 / np.linspace(1e6 / TEMPERATURE_RANGE[0], 1e6 / TEMPERATURE_RANGE[1], 2048)
     x, y = black_body(kelvin)
     locus = np.array([4 * x, 6 * y]) / (12 * y - 2 * x + 3)
     own = white[:2] * [4, 6] / (white @ [1, 15, 3])
