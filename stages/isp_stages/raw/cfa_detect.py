@@ -70,7 +70,7 @@ def _evenly_exposed(mosaic: np.ndarray, exposures: Floats, levels: Levels) -> Fl
 
     Split exposures lay a stronger pattern of their own over the CFA's.
     """
-    grid = Grid(*(np.r_[*window_spans(size)] for size in mosaic.shape))
+    grid = Grid(*(np.hstack([np.arange(n)[s] for s in window_spans(n)]) for n in mosaic.shape))
     black = grid.repeat(levels.black[..., 0])
     signal = (mosaic[np.ix_(*grid)] - black) * grid.repeat(exposures.max() / exposures)
     return np.asarray(black + np.minimum(signal, levels.span.max()))
