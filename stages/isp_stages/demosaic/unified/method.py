@@ -72,21 +72,22 @@ class NetworkPass(Op):
         self.int8 = int8 and trained.header.int8
         self.encoder, self.origin = self.weights.encoder_for(job.cfa)
         shape = self.weights.header.architecture
-        self.rim, self.halo, self.period = (
+        self.filter_radius, self.halo, self.period = (
             shape.filter_radius(job.cfa),
             shape.halo(),
             shape.step(job.cfa),
         )
-        self.margin = self.rim + self.halo
+        self.margin = self.filter_radius + self.halo
 
     def source(self, region: Region) -> Region:
-        return region.grown(self.halo).aligned((self.period,) * 2, self.origin).grown(self.rim)
+        core = region.grown(self.halo).aligned((self.period,) * 2, self.origin)
+        return core.grown(self.filter_radius)
 
     def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
         held = self.source(region)
-        inner = held.grown(-self.rim)
-        signal, doubt = inputs(self.job, pixels, grid)
-        given = self.weights, self.encoder, signal, inner.cut(doubt, held)
+        inner = held.grown(-self.filter_radius)
+        signal, noise_sigma = inputs(self.job, pixels, grid)
+        given = self.weights, self.encoder, signal, inner.cut(noise_sigma, held)
         if arrays.is_tensor(pixels):
             from isp_stages.demosaic.unified import model  # which imports torch
 
