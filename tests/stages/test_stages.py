@@ -8,6 +8,7 @@ import torch
 import isp
 import rawfiles as rf
 from isp import Domain
+from isp.model.metadata import Noise
 from isp_stages.estimation.noise import noise_of
 
 every_cfa = pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_a_bright_wall_is_no_highlight(dng, scene):
 @every_cfa
 def test_binning_leaves_bayer_with_less_noise(cfa):
     flat = rf.mosaic(np.broadcast_to([0.2, 0.5, 0.3], (241, 243, 3)), cfa)
-    binned = run(["bin"], noisy(flat, 0, 1e-4), cfa, noise=isp.metadata.Noise.of(0, 1e-4))
+    binned = run(["bin"], noisy(flat, 0, 1e-4), cfa, noise=Noise.of(0, 1e-4))
     expected = rf.mosaic(np.broadcast_to([0.2, 0.5, 0.3], (*binned.meta.shape, 3)), binned.meta.cfa)
     assert binned.meta.cfa.name == "bayer"
     assert (np.asarray(binned) - expected).std() == pytest.approx(0.01 / cfa.block, rel=0.05)
