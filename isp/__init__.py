@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from isp.engine.pipeline import Pipeline
     from isp.engine.stage import Stage
     from isp.grid.cfa import CFA
-    from isp.io.reading import read
+    from isp.io.reading import count_frames, read
     from isp.io.writing import write
     from isp.model.detection import Detection, detect_cfa
     from isp.model.frame import Frame
@@ -32,6 +32,7 @@ _MODULES = {
     "Metadata": "model.metadata",
     "Pipeline": "engine.pipeline",
     "Stage": "engine.stage",
+    "count_frames": "io.reading",
     "demosaic": "engine.one_stage",
     "detect_cfa": "model.detection",
     "info": "engine.info",
@@ -52,6 +53,7 @@ __all__ = [
     "SettingsError",
     "Stage",
     "UnavailableError",
+    "count_frames",
     "demosaic",
     "detect_cfa",
     "info",

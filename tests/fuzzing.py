@@ -13,9 +13,11 @@ import warnings
 from collections import Counter
 from copy import deepcopy
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from ruamel.yaml import YAML
 
 import isp
@@ -189,12 +191,68 @@ def dng_opcodes(rng, folder):
 
 def dump_layouts(rng, folder):
     layout = {"width": 32, "height": 24, "bits": pick(rng, [8, 10, 12, 14, 16])}
-    layout["packing"] = pick(rng, ["u8", "u16le", "u16be", "mipi", None])
+    layout["packing"] = pick(
+        rng, ["u8", "u16le", "u16be", "mipi", "lsb", "gige", "pisp_comp1", None]
+    )
     layout |= {"align": pick(rng, ["lsb", "msb"]), "stride": 64, "offset": pick(rng, [0, 1, 16])}
     (folder / "dump.raw").write_bytes(bytes(layout["offset"]) + (CODES >> 6).tobytes())
     layout[pick(rng, list(layout))] = pick(rng, VALUES if rng.random() < 0.4 else range(1, 70))
     (folder / "dump.yaml").write_text(dump({"layout": layout, "cfa": "quad"}))
-    return pipeline().run(isp.read(folder / "dump.raw", folder / "dump.yaml"))
+    frame = pick(rng, [None, None, 0, 1])
+    return pipeline().run(isp.read(folder / "dump.raw", folder / "dump.yaml", frame=frame))
+
+
+def mutated_file(rng, folder, data, header_bytes, camera=None):
+    """The file with its first bytes mutated, read with or without a choice of frame."""
+    (folder / "raw").write_bytes(mutated_bytes(rng, data, min(header_bytes, len(data))))
+    return pipeline().run(isp.read(folder / "raw", camera, frame=pick(rng, [None, None, 0, 1])))
+
+
+def dng_strips(rng, folder):
+    options = pick(rng, [{"predictor": 2}, {"predictor": 2, "tile": (16, 16)}, {"predictor": 3}])
+    floats = options["predictor"] == 3
+    samples = CODES.astype(np.float32) if floats else CODES
+    path = rf.write_dng(folder / "raw.dng", samples, "quad", compression=8, **options)
+    predictor = pick(rng, [3, 34894, 34895] if floats else [34892, 34893])
+    bits = pick(rng, [24, 32]) if floats else 16
+    data = rf.overwrite_tags(path, Predictor=predictor, BitsPerSample=bits).read_bytes()
+    return mutated_file(rng, folder, data, pick(rng, [300, len(data)]))
+
+
+def fits_headers(rng, folder):
+    cards = {"BAYERPAT": "RGGB", "XBAYROFF": 0, "ROWORDER": "BOTTOM-UP"}
+    keys = [*cards, "BITPIX", "NAXIS", "NAXIS1", "NAXIS3", "BZERO", "BSCALE", "BLANK"]
+    cards[pick(rng, keys)] = pick(rng, [*NUMBERS[:12], 0.5, 1e30, "", "RRRR", "TOP-DOWN"])
+    data = rf.fits(pick(rng, [CODES, np.stack([CODES] * 2), CODES / 2e4]), **cards)
+    return mutated_file(rng, folder, data, pick(rng, [960, len(data)]))
+
+
+def ser_headers(rng, folder):
+    data = rf.ser(np.stack([CODES] * 2), pick(rng, [0, 8, 100]), pick(rng, [8, 14, 16]))
+    return mutated_file(rng, folder, data, pick(rng, [42, 178]))
+
+
+def raspberry_pi_jpegs(rng, folder):
+    note = b"gain_r=2.000 gain_b=1.500 ccm=6000,-2000,96,-900,4700,296,300,-4300,8096,0,0,0"
+    data = bytearray(rf.broadcom(CODES >> 2, 12, 2, note=note))
+    at = data.index(b"BRCM") + 208
+    data[at : at + 40] = mutated_bytes(rng, data[at : at + 40], 40)
+    return mutated_file(rng, folder, bytes(data), 120)
+
+
+def plain_mosaics(rng, folder):
+    shape = pick(rng, [(24, 32), (2, 12, 32), (12, 16, 4), (4, 12, 16), (1, 24, 32, 1), (768,)])
+    array, file = CODES.reshape(shape).astype(pick(rng, ["<u2", ">u2", "f4", "u1"])), BytesIO()
+    if rng.random() < 0.7:
+        np.save(file, array)
+    else:
+        tifffile.imwrite(file, array, photometric="minisblack")
+    data = (
+        file.getvalue() if rng.random() < 0.8 else b"P5 32 24 16383\n" + CODES.byteswap().tobytes()
+    )
+    layout = {"width": 20, "height": 24, "bits": 14, "packing": pick(rng, ["mipi", "u16le"])}
+    camera = isp.Camera(cfa=pick(rng, ["bayer", "quad", "mono"]), layout=pick(rng, [None, layout]))
+    return mutated_file(rng, folder, data, pick(rng, [16, 200, len(data)]), camera)
 
 
 def camera_files(rng, folder):
@@ -207,7 +265,8 @@ def pipelines(rng, folder):
     return isp.Pipeline.load(mutated_yaml(rng, "pipeline_1.yaml", folder)).run(frame)
 
 
-KINDS = [dng_tags, dng_opcodes, dump_layouts, camera_files, pipelines]
+KINDS = [dng_tags, dng_opcodes, dng_strips, dump_layouts, fits_headers, ser_headers]
+KINDS += [raspberry_pi_jpegs, plain_mosaics, camera_files, pipelines]
 
 
 def outcome(kind, seed, folder):

@@ -175,3 +175,52 @@ def with_strips(path, strips, **tags):
     offsets = np.cumsum([path.stat().st_size, *counts[:-1]]).tolist()
     path.write_bytes(path.read_bytes() + b"".join(strips))
     return overwrite_tags(path, **{f"{kind}Offsets": offsets, f"{kind}ByteCounts": counts} | tags)
+
+
+def pack(codes, packing, bits):
+    """Rows of bytes, by way of single bits."""
+    digits = (codes[..., None] >> np.arange(bits) & 1).astype(np.uint8)
+    if packing != "lsb":
+        count = 2 if packing == "gige" else np.lcm(bits, 8) // bits
+        groups = digits.reshape(len(codes), -1, count, bits)
+        high, low = groups[..., -8:], groups[..., :-8]
+        if packing == "gige":
+            low = np.pad(low, [(0, 0)] * 3 + [(0, 12 - bits)])
+        high, low = (part.reshape(*groups.shape[:2], -1) for part in (high, low))
+        parts = [high, low] if packing == "mipi" else [high[..., :8], low, high[..., 8:]]
+        digits = np.concatenate(parts, 2)
+    return np.packbits(digits.reshape(len(codes), -1), axis=1, bitorder="little")
+
+
+def fits(samples, **cards):
+    """A FITS file of one header. Unsigned words are stored signed, with an offset."""
+    head = {"SIMPLE": True, "BITPIX": samples.itemsize * (-8 if samples.dtype.kind == "f" else 8)}
+    head |= {"NAXIS": samples.ndim}
+    head |= {f"NAXIS{n}": size for n, size in enumerate(samples.shape[::-1], 1)}
+    if samples.dtype == np.uint16:
+        head, samples = head | {"BZERO": 32768}, (samples ^ 0x8000).view(np.int16)
+    texts = {k: f"{'T' if v is True else v:>20}" for k, v in (head | cards).items()}
+    texts |= {key: f"'{value:8}'" for key, value in cards.items() if isinstance(value, str)}
+    header = "".join(f"{line:80}" for line in [*(f"{k:8}= {v}" for k, v in texts.items()), "END"])
+    data = samples.astype(samples.dtype.newbyteorder(">")).tobytes()
+    return header.encode() + b" " * (-len(header) % 2880) + data + bytes(-len(data) % 2880)
+
+
+def ser(frames, colour=8, bits=16, flag=0, name=b"LUCAM-RECORDER", count=None):
+    """A SER file of frames in their own byte order, and a time for each."""
+    sizes = frames.shape[2], frames.shape[1], bits, len(frames) if count is None else count
+    header = struct.pack("<14s7i136x", name, 0, colour, flag, *sizes)
+    return header + frames.tobytes() + bytes(8 * len(frames))
+
+
+def broadcom(codes, bits, order, sensor=b"imx477", note=b""):
+    """A Raspberry Pi JPEG with its raw. A maker's `note` of None leaves the JPEG out."""
+    depth, (height, width) = {10: 3, 12: 4}[bits], codes.shape
+    fields = struct.pack("<32s4H24x2H2B", sensor, width, height, 0, 0, 0, 33, order, depth)
+    rows = pack(codes, "mipi", bits)
+    rows = np.pad(rows, ((0, -height % 16), (0, -rows.shape[1] % 32)))
+    raw = (b"BRCM".ljust(176, b"\0") + fields).ljust(32768, b"\0") + rows.tobytes()
+    if note is None:
+        return raw
+    picture = bytes(imagecodecs.jpeg8_encode(np.zeros((8, 8, 3), np.uint8)))
+    return picture[:2] + struct.pack(">2H", 0xFFFE, len(note) + 2) + note + picture[2:] + raw

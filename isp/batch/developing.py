@@ -20,7 +20,7 @@ from isp.engine.devices import torch_device
 from isp.engine.pipeline import Pipeline
 from isp.engine.plan import Plan
 from isp.errors import OutputError, SettingsError
-from isp.grid.cfa import CFA
+from isp.grid.cfa import CFA, is_mono
 from isp.grid.region import Box
 from isp.io.writing import depth_for
 from isp.model.frame import Frame
@@ -45,6 +45,7 @@ def develop_files(
     until: str | None = None,
     camera: Camera | PathName | None = None,
     cfa: str | None = None,
+    frame: int | None = None,
     suffix: str | None = None,
     encoding: Mapping[str, Any] | None = None,
     roi: Box | None = None,
@@ -64,7 +65,8 @@ def develop_files(
     batch = batch or Batch()
     chain, dependencies = load_pipeline(pipeline, overrides)
     chain = chain.until(until) if until else chain
-    label = "_".join(filter(None, [chain.name, until, "sweep" if sweeps else None]))
+    numbered = None if frame is None else f"frame{frame}"
+    label = "_".join(filter(None, [numbered, chain.name, until, "sweep" if sweeps else None]))
     suffix = suffix or ("png" if sweeps else "dng" if chain.gives_raw else "jpg")
     targets = _targets(inputs, output, f"_{label}.{suffix.lstrip('.')}", batch)
     if len(targets) > 1 and (dump or save_pipeline):
@@ -73,6 +75,7 @@ def develop_files(
         chain,
         Camera.of(camera),
         cfa,
+        frame,
         dict(encoding or {}),
         roi,
         dict(sweeps or {}),
@@ -126,6 +129,7 @@ class _Task:
     pipeline: Pipeline
     camera: Camera
     cfa: str | None
+    frame: int | None
     encoding: dict[str, Any]
     roi: Box | None
     sweeps: dict[str, Sequence[Any]]
@@ -136,7 +140,7 @@ class _Task:
     def check(self, output: Path, here: bool) -> None:
         """Raises for what would fail on every input, before any work."""
         depth_for(output, self.encoding.get("bits"))
-        if self.cfa:
+        if self.cfa and not is_mono(self.cfa):
             CFA.parse(self.cfa)
         if here:
             torch_device(self.device)
@@ -173,7 +177,7 @@ class _Task:
 
     def __call__(self, item: Item) -> Report:
         start = perf_counter()
-        frame = isp.read(item.source, self.camera, self.cfa)
+        frame = isp.read(item.source, self.camera, self.cfa, self.frame)
         plan = self.pipeline.plan(frame, device=self.device)
         result: Frame | Plan = plan
         if self.dump or self.sweeps:  # most runs never need it

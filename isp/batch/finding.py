@@ -11,7 +11,7 @@ from isp.errors import InputError
 VENDORS = (
     "3fr arw cr2 cr3 crw dcr erf fff iiq kdc mef mos mrw nef nrw orf pef raf rw2 rwl sr2 srf srw"
 )
-RAW_SUFFIXES = frozenset(f".{name}" for name in ["dng", "raw", "bin", *VENDORS.split()])
+RAW_SUFFIXES = frozenset(f".{name}" for name in f"dng raw bin fits fit fts ser {VENDORS}".split())
 PLAIN_SUFFIXES = frozenset({".npy", ".png", ".tif", ".tiff", ".pgm"})
 
 type PathName = str | PathLike[str]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import isp
-from isp.cli.options import CameraOption, CFAOption
+from isp.cli.options import CameraOption, CFAOption, FrameOption
 
 
 def info(
@@ -15,9 +15,10 @@ def info(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     camera: CameraOption = None,
     cfa: CFAOption = None,
+    frame: FrameOption = None,
 ) -> None:
     """Show a raw file's CFA, levels and colour, and what is pending."""
-    facts = {"file": str(source), **isp.info(isp.read(source, camera, cfa))}
+    facts = {"file": str(source), **isp.info(isp.read(source, camera, cfa, frame))}
     if as_json:
         print(json.dumps(facts, indent=2))
         return

@@ -11,7 +11,13 @@ CameraOption = Annotated[
 ]
 CFAOption = Annotated[
     str | None,
-    typer.Option(metavar="SPEC", help="bayer, quad, nona, qxq, xtrans, quad:GRBG, or rows: RG/GB."),
+    typer.Option(
+        metavar="SPEC", help="bayer, quad, nona, qxq, xtrans, mono, quad:GRBG, or rows: RG/GB."
+    ),
+]
+FrameOption = Annotated[
+    int | None,
+    typer.Option(min=0, metavar="N", help="Which frame of a file that holds several, from 0."),
 ]
 SetOption = Annotated[
     list[str] | None,

@@ -10,6 +10,7 @@ from isp.cli.console import note
 from isp.cli.options import (
     CameraOption,
     CFAOption,
+    FrameOption,
     JobsOption,
     OverwriteOption,
     ResumeOption,
@@ -48,6 +49,7 @@ def run(
     ] = None,
     camera: CameraOption = None,
     cfa: CFAOption = None,
+    frame: FrameOption = None,
     settings: SetOption = None,
     suffix: Annotated[
         str | None,
@@ -104,6 +106,7 @@ def run(
         until=until,
         camera=camera,
         cfa=cfa,
+        frame=frame,
         suffix=suffix,
         encoding=encoding,
         roi=_box(roi),

@@ -3,18 +3,17 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Self
 
 import numpy as np
 from pydantic import (
     Field,
-    NonNegativeInt,
-    PositiveInt,
     model_validator,
 )
 
 from isp.arrays import Floats, interpolate
-from isp.config.documents import AnyCase, CFASpec, Document, Settings, Version
+from isp.config.documents import CFAOrMono, Document, Settings, Version
+from isp.config.layout import Layout
 from isp.config.values import (
     Black,
     BlockGainValues,
@@ -29,32 +28,12 @@ from isp.config.values import (
     White,
 )
 from isp.errors import SettingsError
-from isp.grid.cfa import CFA
+from isp.grid.cfa import CFA, is_mono
 from isp.grid.fields import Mesh, Periodic
 from isp.grid.region import Shape
 from isp.model.metadata import Domain, Metadata, Noise
 from isp.model.profile import Calibration, Look, Profile
 from isp.model.sensor import Levels, Sensor
-
-
-class Layout(Settings):
-    """How a headerless dump stores its samples."""
-
-    width: PositiveInt
-    height: PositiveInt
-    bits: int = Field(ge=1, le=16)
-    packing: Annotated[Literal["u8", "u16le", "u16be", "mipi"] | None, AnyCase] = None
-    align: Annotated[Literal["lsb", "msb"], AnyCase] = "lsb"
-    stride: PositiveInt | None = None
-    offset: NonNegativeInt = 0
-
-    @model_validator(mode="after")
-    def _bits_fit(self) -> Self:
-        if self.packing == "mipi" and self.bits not in (8, 10, 12, 14):
-            raise ValueError("mipi packing holds 8, 10, 12 or 14 bits")
-        if self.packing == "u8" and self.bits > 8:
-            raise ValueError(f"u8 packing cannot hold {self.bits} bits")
-        return self
 
 
 class NoiseTerms(Settings):
@@ -93,7 +72,7 @@ class Camera(Settings):
 
     version: Version = 1
     layout: Layout | None = None
-    cfa: CFASpec | None = None
+    cfa: CFAOrMono | None = None
     black_level: Black | None = None
     white_level: White | None = None
     white_balance: Gains | None = None
@@ -169,6 +148,8 @@ class Camera(Settings):
             meta = meta.replace(
                 profile=Profile(tuple(light.calibration() for light in self.illuminants))
             )
+        if meta.cfa is None and meta.channels == 1:  # monochrome has no colour to correct
+            meta = meta.replace(neutral=None, profile=None)
         if self.tone_curve:
             meta = meta.replace(look=Look(tone_curve=np.array(self.tone_curve)))
         if self.noise:
@@ -218,6 +199,8 @@ def with_cfa(meta: Metadata, spec: str | CFA | None) -> Metadata:
         return meta
     if meta.channels != 1:
         raise SettingsError("a CFA was given, but the frame is already RGB")
+    if is_mono(spec):
+        return meta.replace(cfa=None, cfa_source="user")
     cfa, tagged = CFA.parse(spec), meta.cfa
     if tagged and isinstance(spec, str) and CFA.is_bare_name(spec):
         if cfa.name == tagged.name:

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 from ruamel.yaml import YAML
 
 from isp.errors import SettingsError, unknown
-from isp.grid.cfa import CFA
+from isp.grid.cfa import CFA, is_mono
 
 MAX_BYTES = 8_000_000
 MAX_VALUES = 2_000_000
@@ -33,10 +33,16 @@ def _cfa_spec(spec: object) -> str:
     return str(spec)
 
 
+def _cfa_or_mono(spec: object) -> str:
+    return "mono" if is_mono(spec) else _cfa_spec(spec)
+
+
 type Version = Annotated[int, AfterValidator(_readable)]
 """The format version of a file, which this release must be able to read."""
 CFASpec = Annotated[str, BeforeValidator(_cfa_spec)]
 """Text that `CFA.parse` takes."""
+CFAOrMono = Annotated[str, BeforeValidator(_cfa_or_mono)]
+"""The same, or `mono`."""
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 """Annotates a choice of lower-case words, so that it is taken in any letter case."""
 

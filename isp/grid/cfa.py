@@ -21,6 +21,11 @@ ALIASES = {"tetra": "quad", "hexadeca": "qxq", "x-trans": "xtrans"}
 MAX_PERIOD = 16
 
 
+def is_mono(spec: object) -> bool:
+    """Return whether a CFA's spec says that the sensor has no colour filter."""
+    return str(spec).strip().lower() in ("mono", "monochrome")
+
+
 @dataclass(frozen=True)
 class CFA:
     """A tile of colours that repeats from a frame's top left corner.

@@ -1,19 +1,20 @@
-"""Headerless sensor dumps."""
+"""Headerless sensor dumps: finding a frame in the file by the camera file's layout."""
 
 from collections.abc import Iterator
-from math import lcm
 from pathlib import Path
 
 import numpy as np
 
-from isp.arrays import Indices
-from isp.config.camera import Layout
+from isp.config.layout import Layout
 from isp.errors import InputError
+from isp.io import packing
+from isp.io.decoding import choose_frame
 from isp.model.frame import Frame, check_size
 from isp.model.metadata import Domain, Metadata
-from isp.model.sensor import Levels, Sensor
+from isp.model.sensor import Levels
 
-WORDS = {"u8": "u1", "u16le": "<u2", "u16be": ">u2"}
+# Drivers round a frame's buffer up to a cache line or a memory page, or its rows to a block.
+BUFFER_ALIGNMENTS, ROW_ALIGNMENTS = (64, 256, 512, 1024, 4096, 16384, 65536), (16, 32)
 COMMON_SIZES = (
     *((640, 480), (1280, 720), (1280, 960), (1456, 1088), (1920, 1080), (2560, 1440), (2592, 1944)),
     *((3264, 2448), (3840, 2160), (4000, 3000), (4032, 3024), (4056, 3040), (4096, 3072)),
@@ -23,33 +24,53 @@ COMMON_SIZES = (
 
 
 def fits(layout: Layout, size: int) -> bool:
-    """Whether a file has the layout's size. The last row need not be padded."""
-    padding = _stride(layout) - _row_bytes(layout)
-    return padding >= 0 and _expected(layout) - size in (0, padding)
+    """Return whether `size` bytes are exactly one frame. Its last row need not be padded."""
+    padding = _stride(layout) - packing.row_bytes(layout)
+    return padding >= 0 and layout.offset + _frame_bytes(layout) - size in (0, padding)
 
 
-def read(path: Path, layout: Layout) -> Frame:
-    shape, size, row_bytes = (layout.height, layout.width), path.stat().st_size, _row_bytes(layout)
-    check_size(shape, None)
-    if _stride(layout) < row_bytes:
-        raise InputError(f"the stride of {layout.stride} bytes is less than a row's {row_bytes}")
-    if not fits(layout, size):
+def mapped(path: Path) -> np.ndarray:
+    """Return a file's bytes without reading them, since a recording may be larger than memory."""
+    return np.memmap(path, np.uint8, "r")
+
+
+def holds_frames(data: np.ndarray, layout: Layout) -> bool:
+    """Return whether the bytes are nothing but frames of this layout and zeros."""
+    return _located(data, layout) is not None
+
+
+def count_frames(data: np.ndarray, layout: Layout) -> int:
+    """Return how many frames of this layout a dump's bytes hold."""
+    return len(_frames(data, layout)[1])
+
+
+def read(data: np.ndarray, layout: Layout, frame: int | None = None) -> Frame:
+    """Read one frame of a dump as sensor codes, with no CFA yet."""
+    codes = unpack(data, layout, frame)
+    meta = Metadata(Domain.CODES, (layout.height, layout.width))
+    white = np.array([2.0**layout.bits - 1])
+    return Frame(codes[..., None], meta.replace(levels=Levels(white=white)))
+
+
+def unpack(data: np.ndarray, layout: Layout, frame: int | None = None) -> np.ndarray:
+    """Return one frame's codes, shaped (height, width), from a dump's bytes."""
+    stored, starts = _frames(data, layout)
+    # A layout with half the height or half the depth also gives whole frames.
+    if frame is None and len(starts) > 1:
         raise InputError(
-            f"the layout needs {_expected(layout)} bytes, but the file has {size}"
-            + suggestions(size, layout)
+            f"the layout needs {_frame_bytes(layout)} bytes, and the file's {len(data)} would be "
+            f"{len(starts)} frames: choose one with --frame, from 0, or mend the layout"
+            + suggestions(len(data), layout)
         )
-    data = np.fromfile(path, np.uint8, offset=layout.offset)
-    rows = np.ndarray((layout.height, row_bytes), np.uint8, data, strides=(_stride(layout), 1))
-    if _packing(layout) == "mipi":
-        codes = _unpack_mipi(rows, layout.bits)[:, : layout.width]
-    else:
-        codes = _aligned(rows.view(WORDS[_packing(layout)]), layout)
-    levels = Levels(white=np.array([2.0**layout.bits - 1]))
-    return Frame(codes[..., None], Metadata(Domain.CODES, shape, sensor=Sensor(levels=levels)))
+    start = starts[choose_frame(len(starts), frame)]
+    shape, strides = (stored.height, packing.row_bytes(stored)), (_stride(stored), 1)
+    # A copy, so that no frame keeps the file mapped.
+    rows = np.array(np.ndarray(shape, np.uint8, data, start, strides))
+    return packing.unpack(rows, stored).reshape(layout.height, layout.width)
 
 
 def suggestions(size: int, given: Layout | None = None) -> str:
-    """Layouts that would fit a file of this size, as the end of a message."""
+    """Return the layouts that would fit a file of `size` bytes, as the end of a message."""
     found: list[str] = []
     if given:
         found += [*_packings(given.width, given.height, size - given.offset), *_near(given, size)]
@@ -58,15 +79,71 @@ def suggestions(size: int, given: Layout | None = None) -> str:
     return ". These would fit: " + "; ".join(list(dict.fromkeys(found))[:6]) if found else ""
 
 
+def _frames(data: np.ndarray, layout: Layout) -> tuple[Layout, range]:
+    """As `_located`, but raises with the cause if the layout does not fit."""
+    check_size((layout.height, layout.width), None)
+    if _stride(layout) < (row_bytes := packing.row_bytes(layout)):
+        raise InputError(f"the stride of {layout.stride} bytes is less than a row's {row_bytes}")
+    if (found := _located(data, layout)) is None:
+        raise InputError(
+            f"the layout needs {layout.offset + _frame_bytes(layout)} bytes, "
+            f"but the file has {len(data)}" + suggestions(len(data), layout)
+        )
+    return found
+
+
+def _located(data: np.ndarray, layout: Layout) -> tuple[Layout, range] | None:
+    """The layout as stored and each frame's first byte, if all other bytes are zeros."""
+    choices = [layout]
+    if not layout.stride and packing.ends_inside_a_byte(layout):
+        # GenICam lets the next row start in the same byte, so that a frame is one long row.
+        joined = layout.model_copy(update={"width": layout.width * layout.height, "height": 1})
+        choices = [layout] if fits(layout, len(data)) else [joined, layout]
+    for stored in choices:
+        if fits(stored, len(data)):
+            return stored, range(stored.offset, stored.offset + 1)
+        if starts := _starts(data, stored):
+            return stored, starts
+    return None
+
+
+def _starts(data: np.ndarray, layout: Layout) -> range | None:
+    size, offset = _frame_bytes(layout), layout.offset
+    if len(data) < offset + size:
+        return None
+    end = offset + size + _without_final_zeros(data[offset + size :])
+    pitches = [size, *(size + -size % step for step in BUFFER_ALIGNMENTS)]
+    pitches += [size + -layout.height % rows * _stride(layout) for rows in ROW_ALIGNMENTS]
+    if len(data) % (offset + size) == 0 and (len(data) - offset) % size:  # a header on each frame
+        return range(offset, len(data), offset + size)
+    # The widest first, or else padding as long as a frame would count as black frames.
+    for pitch in sorted(pitches, reverse=True):
+        starts = range(offset, end, pitch)
+        gaps = (data[start + size : start + pitch] for start in starts)
+        whole = len(starts) == 1 or offset + len(starts) * pitch <= len(data)
+        if whole and not any(gap.any() for gap in gaps):
+            return starts
+    return None
+
+
+def _without_final_zeros(data: np.ndarray) -> int:
+    """The length up to the last byte that is not 0."""
+    step = 1 << 20
+    for start in reversed(range(0, len(data), step)):
+        if length := len(data[start : start + step].tobytes().rstrip(b"\0")):
+            return start + length
+    return 0
+
+
 def _near(given: Layout, size: int) -> Iterator[str]:
     """One value of the given layout changed."""
     data = size - given.offset
     if data > 0 and data % _stride(given) == 0:
         yield f"height: {data // _stride(given)}"
-    if data % given.height == 0 and data // given.height >= _row_bytes(given):
+    if data % given.height == 0 and data // given.height >= packing.row_bytes(given):
         yield f"stride: {data // given.height}"
-    if size > _stride(given) * given.height:
-        yield f"offset: {size - _stride(given) * given.height}"
+    if size > _frame_bytes(given):
+        yield f"offset: {size - _frame_bytes(given)}"
 
 
 def _packings(width: int, height: int, size: int) -> Iterator[str]:
@@ -75,51 +152,9 @@ def _packings(width: int, height: int, size: int) -> Iterator[str]:
             yield f"{width}x{height} {name}" + f" of {bits} bits" * (name == "mipi")
 
 
-def _packing(layout: Layout) -> str:
-    if layout.bits == 8 and layout.packing == "mipi":
-        return "u8"
-    return layout.packing or ("u8" if layout.bits <= 8 else "u16le")
-
-
-def _row_bytes(layout: Layout) -> int:
-    if _packing(layout) != "mipi":
-        return layout.width * np.dtype(WORDS[_packing(layout)]).itemsize
-    group = lcm(layout.bits, 8) // layout.bits
-    return -(-layout.width // group) * group * layout.bits // 8
-
-
 def _stride(layout: Layout) -> int:
-    return layout.stride or _row_bytes(layout)
+    return layout.stride or packing.row_bytes(layout)
 
 
-def _expected(layout: Layout) -> int:
-    return layout.offset + _stride(layout) * layout.height
-
-
-def _unpack_mipi(rows: np.ndarray, bits: int) -> np.ndarray:
-    """CSI-2: the high bytes of a group, then its low bits, with the first sample's lowest."""
-    count, low = lcm(bits, 8) // bits, bits - 8
-    groups = rows.reshape(len(rows), -1, count * bits // 8)
-    rest: Indices = groups[..., count].astype(np.uint32 if bits == 14 else np.uint8)
-    for i in range(1, groups.shape[2] - count):
-        rest |= groups[..., count + i].astype(np.uint32) << 8 * i
-    codes = np.empty((*groups.shape[:2], count), np.uint16)
-    for i in range(count):
-        codes[..., i] = groups[..., i].astype(np.uint16) << low | rest >> low * i & (1 << low) - 1
-    return codes.reshape(len(rows), -1)
-
-
-def _aligned(words: np.ndarray, layout: Layout) -> np.ndarray:
-    """The samples in their words. Bits in the wrong place show a wrong layout."""
-    padding_bits, top = 8 * words.itemsize - layout.bits, int(words.max())
-    if layout.align == "lsb" and top >> layout.bits:
-        raise InputError(
-            f"it holds values up to {top}, more than {layout.bits} bits can: "
-            "check bits, align and the byte order of packing"
-        )
-    if layout.align == "msb" and not top >> layout.bits and (words & (1 << padding_bits) - 1).any():
-        raise InputError(
-            "its samples lie in the low bits: check align and the byte order of packing"
-        )
-    native = words.astype(words.dtype.newbyteorder("="), copy=False)
-    return native >> padding_bits if layout.align == "msb" else native
+def _frame_bytes(layout: Layout) -> int:
+    return _stride(layout) * layout.height

@@ -11,10 +11,9 @@ from isp.grid.cfa import CFA, COLOURS, MAX_PERIOD
 from isp.grid.fields import Lines
 from isp.grid.region import Region, Shape
 from isp.io import exif
-from isp.io.decoding import TIFF_STARTS, decoding, finite
+from isp.io.decoding import TIFF_STARTS, decoding, filter_refusal, with_finite_samples
 from isp.io.dng import opcodes, private_data, profile_tags, samples
 from isp.io.dng.tags import CFA_PHOTOMETRIC, Tag, Tags
-from isp.io.vendor import filter_refusal
 from isp.model.frame import Frame, check_size
 from isp.model.metadata import CaptureInfo, Domain, Geometry, Metadata, Noise
 from isp.model.sensor import Levels, Sensor
@@ -24,6 +23,7 @@ PLANE_COLOURS = "RGBCMYW"
 
 
 def is_dng(path: Path, start: bytes) -> bool:
+    """Return whether the file, whose first bytes are `start`, is for this reader."""
     if not start.startswith(TIFF_STARTS):
         return False
     with decoding(), tifffile.TiffFile(path) as tiff:
@@ -32,11 +32,12 @@ def is_dng(path: Path, start: bytes) -> bool:
         return Tag.DNGVersion in tags or tags.valueof(Tag.CFARepeatPatternDim, (2, 2)) != (2, 2)
 
 
-def read(path: Path) -> Frame:
+def read(path: Path, mono: bool = False) -> Frame:
+    """Read a DNG's active area as sensor codes. With `mono`, its CFA tags are ignored."""
     with decoding(), np.errstate(all="raise", under="ignore"), tifffile.TiffFile(path) as tiff:
         page = samples.raw_page(tiff)
         tags = Tags(tiff, page)
-        cfa = _cfa(tags) if page.photometric == CFA_PHOTOMETRIC else None
+        cfa = _cfa(tags) if page.photometric == CFA_PHOTOMETRIC and not mono else None
         stored = samples.decode(page, tags)
         if cfa and stored.shape[2] != 1:
             raise InputError("it has a CFA, but three samples a pixel")
@@ -62,21 +63,13 @@ def read(path: Path) -> Frame:
         meta = profile_tags.read(tags, meta, plane_order(tags))
         meta = opcodes.read(tags, meta, codes, active, (len(stored), stored.shape[1]))
         meta = private_data.read(tags.data("DNGPrivateData"), meta)
-    return _with_finite_samples(codes, meta)
+    return with_finite_samples(Frame(codes, meta))
 
 
 def plane_order(tags: Tags) -> list[int]:
-    """For red, green and blue, the plane that the colour tags list it as."""
+    """Return the index in the colour tags of the red, the green and the blue plane."""
     colours = tags.numbers("CFAPlaneColor", (0, 1, 2)).tolist()
     return [colours.index(c) for c in range(3)] if sorted(colours) == [0, 1, 2] else [0, 1, 2]
-
-
-def _with_finite_samples(codes: np.ndarray, meta: Metadata) -> Frame:
-    mended, notices = finite(codes)
-    if notices and meta.cfa:
-        places = np.argwhere(np.isnan(codes[..., 0]))
-        meta = meta.replace(defects=meta.sensor.defects.with_places(places))
-    return Frame(mended, meta.with_notices(*notices))
 
 
 def _cfa(tags: Tags) -> CFA:
@@ -88,7 +81,7 @@ def _cfa(tags: Tags) -> CFA:
     tile = tags.numbers("CFAPattern", count=height * width).astype(int).reshape(height, width)
     letters = "".join(PLANE_COLOURS[colour] for colour in sorted(set(tile.flat)))
     if letters != COLOURS:
-        raise InputError(filter_refusal(letters))
+        raise filter_refusal(letters)
     if tags.integers("CFALayout", (1,)) != [1]:
         raise InputError("its photosites are staggered, which isp cannot develop")
     return CFA.from_tile(tile)

@@ -14,6 +14,8 @@ CFA_PHOTOMETRIC, LINEAR_PHOTOMETRIC = 32803, 34892
 
 
 class Tag(IntEnum):
+    """The codes of the tags that are read or written, by their names in the specification."""
+
     Orientation = 274
     CFARepeatPatternDim = 33421
     CFAPattern = 33422
@@ -80,7 +82,7 @@ class Tag(IntEnum):
 
 
 class Tags:
-    """Looks in the raw's directory, then in the file's first."""
+    """The tags of a DNG's raw image, and behind them those of the file's first directory."""
 
     def __init__(self, tiff: tifffile.TiffFile, raw: tifffile.TiffPage) -> None:
         self.tiff, self.byteorder = tiff, tiff.byteorder
@@ -92,7 +94,7 @@ class Tags:
         return Tag[name] in self._found and self._found[Tag[name]].count > 0
 
     def data(self, name: str) -> bytes:
-        """As stored. tifffile's own values lose half of a long list of rationals."""
+        """Return a tag's bytes. tifffile's own values lose half of a long list of rationals."""
         if name not in self:
             return b""
         tag, file = self._found[Tag[name]], self.tiff.filehandle
@@ -102,7 +104,7 @@ class Tags:
         return file.read(tag.valuebytecount)
 
     def numbers(self, name: str, default: Any = (), count: int | None = None) -> Floats:
-        """The values, which must be `count` if that is given. A rational of 0/0 is 0."""
+        """Return a tag's values as a flat array, of length `count` if given. 0/0 counts as 0."""
         if name not in self:
             return np.array(default, float)
         kind = self._found[Tag[name]].dataformat
@@ -119,7 +121,7 @@ class Tags:
         return values
 
     def integers(self, name: str, default: tuple[int, ...]) -> list[int]:
-        """As many as the default has."""
+        """Return a tag's values rounded. There must be as many as in `default`."""
         return [round(value) for value in self.numbers(name, default, len(default))]
 
     def _check_none_dropped(self, page: tifffile.TiffPage) -> None:
