@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from isp.batch.finding import PathName
+from isp.config.code import source_file
 from isp.config.documents import locate
 from isp.engine.pipeline import SHIPPED, Pipeline
 
@@ -27,8 +28,9 @@ def named_files(pipeline: Pipeline) -> list[Path]:
 
 
 def existing_files(*values: object) -> list[Path]:
-    """Those of the values that are paths of files."""
-    paths = (Path(value) for value in values if isinstance(value, str | PathLike))
+    """Those of the values that are paths of files, and the files of `module:function`."""
+    named = (value for value in values if isinstance(value, str | PathLike))
+    paths = (source_file(str(value)) or Path(value) for value in named)
     return [path for path in paths if path.is_file()]
 
 

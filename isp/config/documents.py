@@ -13,6 +13,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 from ruamel.yaml import YAML
 
+from isp.config.code import CODE_ALLOWED
 from isp.errors import SettingsError, unknown
 from isp.grid.cfa import CFA, is_mono
 
@@ -119,7 +120,8 @@ class Document:
         name in a message.
         """
         try:
-            return model.model_validate(values)
+            with CODE_ALLOWED.set(CODE_ALLOWED.get() and not self.origin):
+                return model.model_validate(values)
         except ValidationError as failure:
             errors = failure.errors()
             # A later version explains all else, and a misspelt key also shows as a missing one.

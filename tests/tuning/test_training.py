@@ -304,6 +304,10 @@ def test_export(cli, tmp_path, name, precision, least, extra):
     example, expected = example_and_answer(name, precision == "int8")
     feeds = {"signal": example.signal.numpy(), "doubt": example.noise_sigma.numpy()}
     assert rf.psnr(onnxruntime.InferenceSession(path).run(None, feeds)[0], expected) > least
+    mosaic = rf.mosaic(PHOTO, QUAD)[1:, 3:]
+    given = {"cfa": QUAD.shifted(1, 3), "noise": (1e-3, 0), "balance": [1, 1, 1]}
+    as_a_method = isp.demosaic(mosaic, method=str(path), **given)
+    assert rf.psnr(as_a_method, isp.demosaic(mosaic, model=name, **given)) > 36
 
 
 def test_a_float_model_goes_on_in_8_bits(settings):

@@ -11,7 +11,7 @@ from isp.ops import Op
 from isp_stages.demosaic.job import Job
 
 type Choice = str | Callable[..., Any]
-"""A method as chosen: a registered name or, from Python, a `Method` subclass or a function."""
+"""A method as chosen: a registered name, an ONNX file, `module:function`, a class or a function."""
 
 
 class Method(Settings):
@@ -56,10 +56,9 @@ class Method(Settings):
         """This method with absolute paths, for a process that runs in another folder."""
         return self
 
-    @classmethod
-    def takes(cls, cfa: CFA) -> bool:
+    def takes(self, cfa: CFA) -> bool:
         """Whether the method takes a mosaic of this CFA as it is."""
-        return cls.cfas is None or cfa.name in cls.cfas
+        return self.cfas is None or cfa.name in self.cfas
 
     @classmethod
     def facts(cls) -> dict[str, str]:

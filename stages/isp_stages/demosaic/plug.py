@@ -1,16 +1,18 @@
-"""Finds demosaic methods by name, and makes a `Method` of a plain function."""
+"""Finds demosaic methods by name, and makes a `Method` of a plain function or an ONNX file."""
 
 import inspect
 from annotationlib import Format
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Annotated, Any
 
 from numpy.typing import ArrayLike
 from pydantic import PlainSerializer, PlainValidator, create_model
 
 from isp.arrays import Floats
+from isp.config import code
 from isp.config.registry import METHODS
 from isp.errors import IspError, SettingsError
 from isp.grid.cfa import CFA
@@ -18,22 +20,41 @@ from isp.ops import Op
 from isp_stages.demosaic.array_method import ArrayMethod
 from isp_stages.demosaic.job import Job
 from isp_stages.demosaic.method import Choice, Method
+from isp_stages.demosaic.onnx_method import OnnxMethod
 
 DEFAULT = "unified"
 
 
 def method_class(choice: Choice) -> type[Method]:
     """The class of the chosen method."""
-    found: Any = METHODS.load(choice) if isinstance(choice, str) else choice
+    found: Any = choice
+    if isinstance(choice, str):
+        if _is_onnx(choice):
+            return _class_of_onnx(Path(choice).absolute())
+        found = code.load_function(choice) if code.is_reference(choice) else METHODS.load(choice)
     if isinstance(found, type) and issubclass(found, Method):
         return found
     function: Callable[..., Any] = found
-    return _class_of_function(function)
+    return _class_of_function(function, method_name(choice))
 
 
 def method_name(choice: Choice) -> str:
-    """The name of the chosen method, for messages."""
-    return choice if isinstance(choice, str) else getattr(choice, "__name__", type(choice).__name__)
+    """The name of the chosen method, for messages. A file is named without its folder."""
+    if isinstance(choice, str):
+        return Path(choice).name
+    return str(getattr(choice, "__name__", type(choice).__name__))
+
+
+def is_users_own(choice: str) -> bool:
+    """Whether the text names an ONNX file or `module:function`, and no registered method."""
+    return _is_onnx(choice) or code.is_reference(choice)
+
+
+def portable_choice(choice: Choice) -> Choice:
+    """The same method from any folder."""
+    if not isinstance(choice, str):
+        return choice
+    return str(Path(choice).absolute()) if _is_onnx(choice) else code.portable(choice)
 
 
 def installed_methods() -> Iterator[type[Method]]:
@@ -41,11 +62,17 @@ def installed_methods() -> Iterator[type[Method]]:
     for name in dict.fromkeys([DEFAULT, *METHODS.names()]):
         with suppress(IspError):  # a broken plug-in is reported where it is chosen
             yield method_class(name)
+    yield OnnxMethod
+
+
+def _is_onnx(choice: str) -> bool:
+    return choice.lower().endswith(".onnx")
 
 
 def _checked(choice: object) -> Choice:
+    choice = str(choice) if isinstance(choice, Path) else choice
     if isinstance(choice, str):
-        choice = choice.lower()
+        choice = choice if is_users_own(choice) else choice.lower()
     elif not callable(choice):
         raise ValueError(f"give the name of a method: {', '.join(METHODS.names())}")
     method_class(choice)
@@ -55,13 +82,20 @@ def _checked(choice: object) -> Choice:
 type MethodChoice = Annotated[
     Choice,
     PlainValidator(_checked, json_schema_input_type=str),
-    PlainSerializer(method_name, when_used="json"),
+    PlainSerializer(lambda c: c if isinstance(c, str) else method_name(c), str, when_used="json"),
 ]
 """A `Choice` as a parameter, checked at load."""
 
 
 @lru_cache(64)
-def _class_of_function(function: Callable[..., Any]) -> type[Method]:
+def _class_of_onnx(path: Path) -> type[Method]:
+    kind = create_model(path.name, __base__=OnnxMethod)
+    kind.path = path
+    return kind
+
+
+@lru_cache(64)
+def _class_of_function(function: Callable[..., Any], name: str) -> type[Method]:
     """Wraps `function(mosaic, cfa)` or `function(job)`. Keyword-only arguments are parameters."""
 
     class OfMosaic(ArrayMethod):
@@ -78,7 +112,6 @@ def _class_of_function(function: Callable[..., Any]) -> type[Method]:
                 )
             return ops
 
-    name = method_name(function)
     arguments = _arguments(function) if callable(function) else []
     positional = [a for a in arguments if a.kind in (a.POSITIONAL_ONLY, a.POSITIONAL_OR_KEYWORD)]
     required = sum(a.default is a.empty for a in positional)

@@ -1,5 +1,7 @@
 """The classical route: estimate what a Bayer sensor would have measured, then demosaic that."""
 
+from typing import Self
+
 from isp.arrays import Array
 from isp.grid.cfa import CFA
 from isp.grid.region import Grid, Region
@@ -8,7 +10,7 @@ from isp_stages.demosaic.directional import DirectionalFilter
 from isp_stages.demosaic.job import Job
 from isp_stages.demosaic.lmmse import least_squares
 from isp_stages.demosaic.method import Choice, Method
-from isp_stages.demosaic.plug import MethodChoice
+from isp_stages.demosaic.plug import MethodChoice, portable_choice
 
 
 class Remosaic(Method):
@@ -19,6 +21,9 @@ class Remosaic(Method):
 
     def follower(self) -> Choice:
         return self.bayer
+
+    def portable(self) -> Self:
+        return self.model_copy(update={"bayer": portable_choice(self.bayer)})
 
     def ops(self, job: Job) -> list[Op]:
         bayer = job.cfa.nearest_bayer()

@@ -24,7 +24,13 @@ from isp_stages.demosaic import parameters
 from isp_stages.demosaic.fill import Fill
 from isp_stages.demosaic.job import Job
 from isp_stages.demosaic.method import Choice, Method
-from isp_stages.demosaic.plug import DEFAULT, MethodChoice, method_class, method_name
+from isp_stages.demosaic.plug import (
+    DEFAULT,
+    MethodChoice,
+    method_class,
+    method_name,
+    portable_choice,
+)
 from isp_stages.detail.denoise import WienerShrinkage
 from isp_stages.estimation.noise import noise_of
 from isp_stages.estimation.statistics import averaged, sensor_colours
@@ -45,7 +51,7 @@ class Demosaic(Stage):
     reverses = "lossily"
 
     method: MethodChoice = DEFAULT
-    """The name of a demosaic method."""
+    """The name of a demosaic method, or an ONNX file. Outside a file, also `module:function`."""
     fallback: bool = True
     """Whether a method that cannot run on the frame may be replaced or preceded by `remosaic`,
     with a notice. If not, that is an error."""
@@ -123,7 +129,8 @@ class Demosaic(Stage):
         return meta.as_rgb().replace(noise=noise and noise.scaled((1 - self.denoise) ** 2))
 
     def portable(self) -> Self:
-        return self._with(method.portable() for method in self.methods().values())
+        stage = self._with(method.portable() for method in self.methods().values())
+        return stage.replace(method=portable_choice(self.method))
 
     def summary(self, source: Metadata) -> str:
         return f"demosaic {self._route()}" if source.cfa else ""
