@@ -3,23 +3,44 @@
 The tests hold these against colour-science, which is too slow to import on every run.
 """
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from isp.arrays import Array, Floats, at_least, minimum, namespace, power, scaled
 
-type Space = Literal["srgb", "display-p3", "prophoto"]
-"""The name of a set of RGB primaries."""
+type Space = Literal["srgb", "display-p3", "adobe-rgb", "rec2020", "prophoto"]
 type Transfer = Literal["srgb"] | float
-"""A transfer curve: that of sRGB, or a power law with this gamma, such as 2.2."""
+"""The curve that encodes linear light: sRGB's, or a display gamma such as 2.2."""
+type Chromaticity = tuple[float, float]
+
+
+class RGBSpace(NamedTuple):
+    """The definition of an RGB colour space. Chromaticities are CIE 1931 xy."""
+
+    title: str
+    primaries: tuple[Chromaticity, Chromaticity, Chromaticity]
+    white: Chromaticity
+    transfer: Transfer
+    """The curve that pictures in this space usually have."""
+
 
 D50, D65 = (0.3457, 0.3585), (0.3127, 0.3290)
-PRIMARIES = {
-    "srgb": ((0.64, 0.33), (0.30, 0.60), (0.15, 0.06)),
-    "display-p3": ((0.68, 0.32), (0.265, 0.69), (0.15, 0.06)),
-    "prophoto": ((0.7347, 0.2653), (0.1596, 0.8404), (0.0366, 0.0001)),
+SPACES: dict[Space, RGBSpace] = {
+    "srgb": RGBSpace("sRGB", ((0.64, 0.33), (0.30, 0.60), (0.15, 0.06)), D65, "srgb"),
+    "display-p3": RGBSpace("Display P3", ((0.68, 0.32), (0.265, 0.69), (0.15, 0.06)), D65, "srgb"),
+    "adobe-rgb": RGBSpace(
+        "Compatible with Adobe RGB (1998)",
+        ((0.64, 0.33), (0.21, 0.71), (0.15, 0.06)),
+        D65,
+        563 / 256,
+    ),
+    # With the gamma of its reference display (BT.1886), as a finished picture is meant for one.
+    "rec2020": RGBSpace("Rec. 2020", ((0.708, 0.292), (0.170, 0.797), (0.131, 0.046)), D65, 2.4),
+    "prophoto": RGBSpace(
+        "ProPhoto RGB", ((0.7347, 0.2653), (0.1596, 0.8404), (0.0366, 0.0001)), D50, 1.8
+    ),
 }
 TEMPERATURE_RANGE = (1700, 15000)
 """In kelvins: the lights that `temperature` tells apart."""
@@ -43,8 +64,8 @@ def adaptation(white: Floats, to: Floats) -> Floats:
 
 def xyz_from(space: Space, white: ArrayLike = D50) -> Floats:
     """The 3x3 matrix from a linear RGB space to XYZ, adapted to the xy chromaticity `white`."""
-    own = xyz_from_xy(D50 if space == "prophoto" else D65)
-    primaries = np.array([xyz_from_xy(xy) for xy in PRIMARIES[space]]).T
+    own = xyz_from_xy(SPACES[space].white)
+    primaries = np.array([xyz_from_xy(xy) for xy in SPACES[space].primaries]).T
     scaled = primaries * np.linalg.solve(primaries, own)
     return np.asarray(adaptation(own, xyz_from_xy(white)) @ scaled)
 

@@ -12,7 +12,13 @@ with warnings.catch_warnings(action="ignore"):
 
 
 @pytest.mark.parametrize(
-    ("space", "name"), [("display-p3", "Display P3"), ("prophoto", "ProPhoto RGB")]
+    ("space", "name"),
+    [
+        ("display-p3", "Display P3"),
+        ("adobe-rgb", "Adobe RGB (1998)"),
+        ("rec2020", "ITU-R BT.2020"),
+        ("prophoto", "ProPhoto RGB"),
+    ],
 )
 def test_conversions(space, name):
     expected = reference.matrix_RGB_to_RGB("sRGB", name, "Bradford")

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Ccm(Stage):
     """To linear sRGB. Default: the camera's, for the light of the white balance."""
     hue_map: bool | None = None
     """Whether the profile's HueSatMap follows. Default: only with the profile's own matrix."""
-    space: Annotated[Literal["srgb", "display-p3"], AnyCase] = "srgb"
+    space: Annotated[colour.Space, AnyCase] = "srgb"
     """The primaries of the result."""
 
     def describe_input(self, meta: Metadata) -> Metadata:
