@@ -22,7 +22,9 @@ from ruamel.yaml import YAML
 
 import isp
 import rawfiles as rf
+import vendorexif
 from isp.config.documents import dump
+from isp.io import vendor_exif
 
 FROZEN = Path(__file__).with_name("frozen")
 CODES = rf.codes(rf.sensor(rf.smooth_picture((24, 32)), "quad"))
@@ -255,6 +257,17 @@ def plain_mosaics(rng, folder):
     return mutated_file(rng, folder, data, pick(rng, [16, 200, len(data)]), camera)
 
 
+def vendor_exif_blocks(rng, folder):
+    data = pick(rng, list(vendorexif.CONTAINERS.values()))()
+    tags = vendor_exif.read(mutated_bytes(rng, data, len(data)))
+    if not any(tags.values()):
+        raise isp.InputError("no EXIF is left")
+    frame = isp.Frame.from_rgb(np.zeros((8, 8, 3)))
+    frame = isp.Frame(frame.pixels, frame.meta.replace(exif=tags))
+    isp.write(frame, folder / pick(rng, ["exif.jpg", "exif.tif"]), gps=True)
+    return frame
+
+
 def camera_files(rng, folder):
     (folder / "dump.raw").write_bytes(CODES.tobytes())
     return pipeline().run(isp.read(folder / "dump.raw", mutated_yaml(rng, "camera_1.yaml", folder)))
@@ -266,7 +279,7 @@ def pipelines(rng, folder):
 
 
 KINDS = [dng_tags, dng_opcodes, dng_strips, dump_layouts, fits_headers, ser_headers]
-KINDS += [raspberry_pi_jpegs, plain_mosaics, camera_files, pipelines]
+KINDS += [raspberry_pi_jpegs, plain_mosaics, vendor_exif_blocks, camera_files, pipelines]
 
 
 def outcome(kind, seed, folder):

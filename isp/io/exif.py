@@ -1,130 +1,174 @@
-"""Carries a capture's EXIF from the raw to the result."""
+"""Reads a capture's EXIF, chooses what a result keeps of it, and serialises that."""
 
 import struct
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import tifffile
-from PIL import Image, TiffImagePlugin
-from PIL.ExifTags import GPS as Gps
-from PIL.ExifTags import IFD, Base
+from PIL import Image
+from PIL.ExifTags import GPS, IFD, Base
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
+from PIL.TiffTags import ASCII, LONG, RATIONAL, SHORT, SIGNED_RATIONAL, UNDEFINED
 
 from isp.errors import InputError
+from isp.grid.region import Shape
 from isp.io.decoding import decoding
 
 type Tags = Mapping[int, Any]
+"""Values by tag number. `IFD.Exif` and `IFD.GPSInfo` each hold such a mapping of their own."""
 
-MAIN = (Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright)
-# What tells of the capture. Serial numbers stay behind, since they identify the owner, and so do
-# maker notes, which can hold a position.
-CAPTURE = tuple(
-    Base[name]
-    for name in [
-        "ExposureTime",
-        "FNumber",
-        "ExposureProgram",
-        "ISOSpeedRatings",
-        "SensitivityType",
-        "RecommendedExposureIndex",
-        "ExifVersion",
-        "DateTimeOriginal",
-        "DateTimeDigitized",
-        "OffsetTime",
-        "OffsetTimeOriginal",
-        "OffsetTimeDigitized",
-        "ShutterSpeedValue",
-        "ApertureValue",
-        "BrightnessValue",
-        "ExposureBiasValue",
-        "MaxApertureValue",
-        "SubjectDistance",
-        "MeteringMode",
-        "LightSource",
-        "Flash",
-        "FocalLength",
-        "SubsecTime",
-        "SubsecTimeOriginal",
-        "SubsecTimeDigitized",
-        "ExposureMode",
-        "WhiteBalance",
-        "DigitalZoomRatio",
-        "FocalLengthIn35mmFilm",
-        "SceneCaptureType",
-        "LensSpecification",
-        "LensMake",
-        "LensModel",
-    ]
-)
-# tifffile writes no pointer to another directory, so these stand in until the file is complete.
-STAND_INS = {IFD.Exif: IFD.Exif - 1, IFD.GPSInfo: IFD.GPSInfo - 1}
+SOFTWARE = "isp"
+MAIN_TAGS = (Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright)
+# The tags of the Exif directory that are kept, with the types that the standard gives them. Serial
+# numbers stay behind, since they identify the owner, and so do maker notes, which can hold a
+# position.
+CAPTURE_TYPES = {
+    Base[name]: kind
+    for kind, names in {
+        ASCII: """DateTimeOriginal DateTimeDigitized OffsetTime OffsetTimeOriginal
+            OffsetTimeDigitized SubsecTime SubsecTimeOriginal SubsecTimeDigitized LensMake
+            LensModel""",
+        SHORT: """ExposureProgram ISOSpeedRatings SensitivityType MeteringMode LightSource Flash
+            ExposureMode WhiteBalance FocalLengthIn35mmFilm SceneCaptureType""",
+        LONG: "RecommendedExposureIndex",
+        RATIONAL: """ExposureTime FNumber ApertureValue MaxApertureValue SubjectDistance
+            FocalLength DigitalZoomRatio LensSpecification""",
+        SIGNED_RATIONAL: "ShutterSpeedValue BrightnessValue ExposureBiasValue",
+        UNDEFINED: "ExifVersion",
+    }.items()
+    for name in names.split()
+}
+TYPES: dict[int, int] = {
+    **CAPTURE_TYPES,
+    Base.ColorSpace: SHORT,
+    Base.ExifImageWidth: LONG,
+    Base.ExifImageHeight: LONG,
+}
+SUBDIRECTORIES = (IFD.Exif, IFD.GPSInfo)
+SRGB, UNCALIBRATED = 1, 0xFFFF
+TIFF_HEADER_SIZE = 8
 
 
 def read(path: Path) -> Tags:
-    """Of any file with a TIFF header. EXIF that is damaged is no reason to refuse a picture."""
+    """Return the EXIF of a file with a TIFF header. Damaged EXIF gives no tags, and no error."""
     try:
-        with decoding(), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            found = Image.Exif()
-            found.load_from_fp(file)
-            every = {**found, **found.get_ifd(IFD.Exif)}
-            tags: dict[int, Any] = {
-                tag: every[tag] for tag in MAIN if isinstance(every.get(tag), str)
-            }
-            tags[IFD.Exif] = {tag: every[tag] for tag in CAPTURE if tag in every}
-            tags[IFD.GPSInfo] = {
-                t: v for t, v in found.get_ifd(IFD.GPSInfo).items() if t in list(Gps)
-            }
-            to_bytes(tags)
-            return tags
+        with decoding(), path.open("rb") as file:
+            return selected(*parse(file))
     except InputError:
         return {}
 
 
-def of_libraw(other: Any) -> Tags:
-    """The little that LibRaw tells of a file with no TIFF header."""
-    capture = {
-        Base.ISOSpeedRatings: min(round(other.iso_speed), 65535),
-        Base.ExposureTime: other.shutter_speed,
-        Base.FNumber: other.aperture,
-        Base.FocalLength: other.focal_length,
+def parse(tiff: BinaryIO) -> tuple[Tags, Tags]:
+    """Return the tags of a TIFF structure: its first and Exif directories as one, then its GPS."""
+    with warnings.catch_warnings(action="ignore"):
+        found = Image.Exif()
+        found.load_from_fp(tiff)
+        return {**found, **found.get_ifd(IFD.Exif)}, found.get_ifd(IFD.GPSInfo)
+
+
+def selected(found: Tags, position: Tags) -> Tags:
+    """Return those of the tags from `parse` that a result may keep, each where it belongs."""
+    main = {tag: found[tag] for tag in MAIN_TAGS if isinstance(found.get(tag), str)}
+    return _usable(main, None) | {
+        IFD.Exif: _usable({tag: found[tag] for tag in CAPTURE_TYPES if tag in found}, IFD.Exif),
+        IFD.GPSInfo: _usable({tag: position[tag] for tag in GPS if tag in position}, IFD.GPSInfo),
     }
-    if other.timestamp and other.timestamp.year > 1980:
-        capture[Base.DateTimeOriginal] = other.timestamp.strftime("%Y:%m:%d %H:%M:%S")
-    return {IFD.Exif: {tag: value for tag, value in capture.items() if value}}
+
+
+def _usable(tags: Tags, group: IFD | None) -> dict[int, Any]:
+    """The tags with their text decoded, less those that are blank or do not fit their type."""
+    usable = {}
+    for tag, value in tags.items():
+        if isinstance(value, str):
+            # Pillow gives the bytes as Latin-1. What is not UTF-8 is written back as it was, except
+            # in the camera's name, which is also printed.
+            errors = "replace" if tag in (Base.Make, Base.Model) else "surrogateescape"
+            value = value.encode("latin-1").decode("utf-8", errors).rstrip("\0 ")
+        try:
+            with decoding():
+                _directory({tag: value}, group, 0)
+        except InputError:
+            continue
+        if value not in ("", ()):
+            usable[tag] = value
+    return usable
 
 
 def for_output(tags: Tags, orientation: int, gps: bool) -> Tags:
+    """Return the tags for a result stored in this EXIF orientation. `gps` keeps the position."""
     kept = {tag: value for tag, value in tags.items() if value and (gps or tag != IFD.GPSInfo)}
-    return kept | {Base.Orientation: orientation, Base.Software: "isp"}
+    if IFD.Exif in kept:
+        kept[IFD.Exif] = {Base.ExifVersion: b"0232", **kept[IFD.Exif]}
+    return kept | {Base.Orientation: orientation, Base.Software: SOFTWARE}
+
+
+def for_picture(tags: Tags, shape: Shape, srgb: bool) -> Tags:
+    """Add a finished picture's size, (rows, columns) as stored, and whether it is in sRGB."""
+    own = {
+        Base.ExifVersion: b"0232",
+        Base.ColorSpace: SRGB if srgb else UNCALIBRATED,
+        Base.ExifImageWidth: shape[1],
+        Base.ExifImageHeight: shape[0],
+    }
+    return {**tags, IFD.Exif: {**own, **tags.get(IFD.Exif, {})}}
 
 
 def to_bytes(tags: Tags) -> bytes:
-    """As JPEG and PNG embed it, from the TIFF header on."""
-    exif = Image.Exif()
-    exif.update({tag: dict(value) if tag in STAND_INS else value for tag, value in tags.items()})
-    return exif.tobytes().removeprefix(b"Exif\0\0")
+    """Serialise tags as a little-endian TIFF structure, which pictures other than TIFF embed."""
+    # Many readers expect the first directory right after the header, so it is laid out twice.
+    main = {**tags, **{tag: 0 for tag in SUBDIRECTORIES if tag in tags}}
+    rest, offsets = subdirectories(tags, TIFF_HEADER_SIZE + len(_directory(main, None, 0)))
+    first = _directory(main | offsets, None, TIFF_HEADER_SIZE)
+    return struct.pack("<2sHI", b"II", 42, TIFF_HEADER_SIZE) + first + rest
+
+
+def subdirectories(tags: Tags, start: int) -> tuple[bytes, dict[int, int]]:
+    """Serialise the Exif and GPS directories for the even offset `start` of a little-endian TIFF.
+
+    Returns their bytes, and the offset of each by the tag that points to it.
+    """
+    data, offsets = b"", dict[int, int]()
+    for group in SUBDIRECTORIES:
+        if group in tags:
+            offsets[group] = start + len(data)
+            data += _directory(tags[group], group, offsets[group])
+    return data, offsets
+
+
+def encoded(text: str) -> bytes:
+    """Return text as stored: in UTF-8, which the Metadata Working Group advises for ASCII tags."""
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _directory(tags: Tags, group: IFD | None, offset: int) -> bytes:
+    directory = ImageFileDirectory_v2(prefix=b"II", group=group)
+    with warnings.catch_warnings(action="ignore"):
+        for tag, value in tags.items():
+            if tag in TYPES:  # Pillow would go by the value, and call a positive one unsigned
+                directory.tagtype[tag] = TYPES[tag]
+            if tag == Base.ISOSpeedRatings and isinstance(value, int):
+                value = min(value, 0xFFFF)  # as the standard asks
+            directory[tag] = encoded(value) if isinstance(value, str) else value
+        return directory.tobytes(offset)
 
 
 def write_tiff(path: Path, pixels: Any, tags: Tags, extra: list[Any], **options: Any) -> None:
-    """A little-endian TIFF with EXIF and the `extra` tags, as tifffile takes them."""
+    """Write a little-endian TIFF with EXIF and the `extra` tags, as tifffile takes them."""
     entries = [(Base.Orientation, "H", 1, tags[Base.Orientation], True), *extra]
-    entries += [
-        (tag, "s", 0, tags[tag].encode("latin-1", "replace"), True) for tag in MAIN if tag in tags
-    ]
-    directories = [tag for tag in STAND_INS if tag in tags and pixels.nbytes < 2**32 - 2**25]
-    entries += [(STAND_INS[tag], "I", 1, 0, True) for tag in directories]
-    tifffile.imwrite(
-        path, pixels, byteorder="<", metadata=None, software="isp", extratags=entries, **options
-    )
+    entries += [(tag, "s", 0, encoded(tags[tag]), True) for tag in MAIN_TAGS if tag in tags]
+    pointers = [tag for tag in SUBDIRECTORIES if tag in tags and pixels.nbytes < 2**32 - 2**25]
+    # tifffile writes no pointer to another directory, so the tag before each keeps its place.
+    entries += [(tag - 1, "I", 1, 0, True) for tag in pointers]
+    options |= {"byteorder": "<", "metadata": None, "software": tags[Base.Software]}
+    tifffile.imwrite(path, pixels, extratags=entries, **options)
     with tifffile.TiffFile(path) as tiff:
-        places = [tiff.pages.first.tags[STAND_INS[tag]].offset for tag in directories]
+        places = {tag: tiff.pages.first.tags[tag - 1].offset for tag in pointers}
     with path.open("r+b") as file:
-        for tag, place in zip(directories, places):
-            directory = TiffImagePlugin.ImageFileDirectory_v2(prefix=b"II", group=tag)
-            directory.update(tags[tag])
-            file.write(bytes(file.seek(0, 2) % 2))
-            start = file.tell()
-            file.write(directory.tobytes(start))
+        file.write(bytes(file.seek(0, 2) % 2))
+        directories, offsets = subdirectories(tags, file.tell())
+        file.write(directories)
+        for tag, place in places.items():
             file.seek(place)
-            file.write(struct.pack("<HHII", tag, 4, 1, start))
+            file.write(struct.pack("<HHII", tag, LONG, 1, offsets[tag]))

@@ -12,7 +12,7 @@ from isp.arrays import Floats
 from isp.errors import InputError
 from isp.grid.cfa import CFA, COLOURS
 from isp.grid.region import Region
-from isp.io import exif
+from isp.io import exif, vendor_exif
 from isp.io.decoding import TIFF_STARTS, filter_refusal
 from isp.model.frame import Frame
 from isp.model.metadata import Domain, Metadata
@@ -56,7 +56,7 @@ def read(path: Path, start: bytes, headerless: bool) -> Frame | None:
             # For a size that it knows, LibRaw guesses a mosaic's pattern and levels without a word.
             if guessed and (raw.raw_image.ndim == 2 or not headerless):
                 return None
-            return _frame(raw, start, exif.read(path) or exif.of_libraw(raw.other))
+            return _frame(raw, start, vendor_exif.read(data, raw))
         except rawpy.LibRawError as error:
             if guessed:
                 return None
