@@ -28,12 +28,18 @@ if TYPE_CHECKING:
 class Space(StrEnum):
     SRGB = "srgb"
     DISPLAY_P3 = "display-p3"
+    ADOBE_RGB = "adobe-rgb"
+    REC2020 = "rec2020"
+    PROPHOTO = "prophoto"
     LINEAR = "linear"
 
 
 def run(
     pipeline: Annotated[
-        str, typer.Argument(help="A YAML file, or full, classical, fast, linear, binned, remosaic.")
+        str,
+        typer.Argument(
+            help="A YAML file, or full, classical, fast, linear, binned, remosaic, denoised."
+        ),
     ],
     inputs: Annotated[
         list[Path], typer.Argument(metavar="INPUT...", help="Raw files, folders or wildcards.")
@@ -54,14 +60,18 @@ def run(
     suffix: Annotated[
         str | None,
         typer.Option(
-            "--format", metavar="SUFFIX", help="For default names: jpg, png, tif, npy, dng."
+            "--format",
+            metavar="SUFFIX",
+            help="For default names: jpg, png, tif, avif, jxl, npy, dng.",
         ),
     ] = None,
-    bits: Annotated[int | None, typer.Option(help="8, 16, or 32 for a float TIFF.")] = None,
+    bits: Annotated[
+        int | None, typer.Option(help="8 or 16; 10 or 12 for AVIF; 32 for floats.")
+    ] = None,
     space: Annotated[
         Space | None, typer.Option(case_sensitive=False, help="Default: srgb.")
     ] = None,
-    quality: Annotated[int, typer.Option(min=1, max=100, help="Of a JPEG.")] = 95,
+    quality: Annotated[int, typer.Option(min=1, max=100, help="Of a JPEG, AVIF or JPEG XL.")] = 95,
     gps: Annotated[bool, typer.Option("--gps", help="Keep the position in the EXIF.")] = False,
     until: Annotated[
         str | None, typer.Option(metavar="STAGE", help="Stop after this stage.")
@@ -95,7 +105,7 @@ def run(
     from isp.cli.batch import conclude, terminal_batch
 
     overrides = parse_overrides(settings)
-    if space is Space.DISPLAY_P3:
+    if space and space not in (Space.SRGB, Space.LINEAR):
         overrides["ccm.space"] = space.value
     encoding = {"bits": bits, "quality": quality, "gps": gps, "linear": space is Space.LINEAR}
     outcomes = develop_files(

@@ -1,4 +1,4 @@
-"""A picture as the bytes of a PNG or a JPEG."""
+"""Encodes a picture as PNG or JPEG with OpenCV."""
 
 import cv2
 import numpy as np
@@ -7,7 +7,10 @@ from isp.errors import OutputError
 
 
 def encode(suffix: str, pixels: np.ndarray, blocks: dict[int, bytes], options: list[int]) -> bytes:
-    """BGR or grey in one of OpenCV's formats, with metadata blocks by their kind."""
+    """Return BGR or grey codes, shaped (rows, columns, 3 or 1), as the bytes of a file.
+
+    `blocks` holds metadata by its `cv2.IMAGE_METADATA_*` kind, and `options` are `cv2.imwrite`'s.
+    """
     embedded = [np.frombuffer(block, np.uint8) for block in blocks.values()]
     done, data = cv2.imencodeWithMetadata(suffix, pixels, list(blocks), embedded, options)
     if not done:

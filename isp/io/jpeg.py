@@ -20,7 +20,11 @@ FRAME, RESTART, END, SCAN, RESTART_INTERVAL = 0xC0, 0xD0, 0xD9, 0xDA, 0xDD
 def write(
     path: Path, bands: Iterable[np.ndarray], shape: Shape, quality: int, blocks: dict[int, bytes]
 ) -> None:
-    """Each strip is encoded as a picture of its own. Restart markers let their scans be joined."""
+    """Write 8-bit BGR or grey that comes in bands of whole rows, from the top down.
+
+    `shape` is the whole picture's (rows, columns), and `blocks` its metadata, as `encode` takes it.
+    Each strip is encoded as a picture of its own, and restart markers let their scans be joined.
+    """
     if max(shape) > LONGEST_SIDE:
         raise OutputError(f"a JPEG is at most {LONGEST_SIDE} pixels a side: write .tif")
     # Chroma keeps its full resolution: recovering it is the point of demosaicking.
@@ -43,7 +47,7 @@ def write(
 
 
 def _segments(data: bytes | bytearray) -> Iterator[tuple[int, int]]:
-    """The marker and the place of each, up to the scan."""
+    """Yield the marker and the byte offset of each segment, up to the start of the scan."""
     at = 2
     while data[at + 1] != SCAN:
         yield data[at + 1], at

@@ -6,24 +6,37 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL.ExifTags import Base
 
-from isp import arrays
+from isp import arrays, colour
 from isp.arrays import to_numpy
 from isp.atomic import atomically
 from isp.engine.plan import Plan
 from isp.errors import OutputError, unknown
-from isp.io import exif, jpeg
+from isp.io import avif, exif, jpeg, jpegxl
 from isp.io.dng import writer as dng
 from isp.io.encoding import encode
 from isp.io.icc import icc_profile
 from isp.model.frame import Frame
 from isp.model.metadata import Domain
 from isp.ops import Curve, Op
+from isp.ops.geometry import Reorient
 from isp.ops.point import Quantise
 
-# The first depth of each is its default.
-DEPTHS = {".jpg": (8,), ".jpeg": (8,), ".png": (8, 16), ".tif": (16, 8, 32), ".tiff": (16, 8, 32)}
-DEPTHS |= {".npy": (32,), ".dng": (16,)}
+# Bits a sample, of which the first is the default. 32 is float.
+DEPTHS = {
+    ".jpg": (8,),
+    ".jpeg": (8,),
+    ".png": (8, 16),
+    ".tif": (16, 8, 32),
+    ".tiff": (16, 8, 32),
+    ".avif": (10, 8, 12),
+    ".jxl": (16, 8, 32),
+    ".npy": (32,),
+    ".dng": (16,),
+}
+# With fewer bits, linear light bands in the shadows.
+LINEAR_BITS = 16
 
 
 def write(
@@ -35,18 +48,18 @@ def write(
     gps: bool = False,
     linear: bool = False,
 ) -> None:
-    """Writes JPEG, PNG, TIFF, DNG or .npy, whole or not at all.
+    """Write JPEG, PNG, TIFF, AVIF, JPEG XL, DNG or .npy, whole or not at all.
 
-    A plan is developed tile by tile, straight into the file's own depth. `bits` is 8, 16, or 32 for
-    floats. The capture's position is left out unless `gps` is set. `linear` undoes the display
-    encoding.
+    A plan is developed tile by tile, straight into the file's own depth. `bits` is the depth of a
+    sample, where 32 is float. `quality`, from 1 to 100, is for JPEG, AVIF and JPEG XL. The
+    capture's position is left out unless `gps` is set. `linear` undoes the display encoding.
     """
     path = Path(path)
     plan = result if isinstance(result, Plan) else Plan(to_numpy(result.pixels), result.meta)
     suffix, depth = path.suffix.lower(), depth_for(path, bits)
     tags = exif.for_output(plan.meta.capture.exif, plan.meta.geometry.orientation, gps)
-    if linear and depth == 8:
-        raise OutputError(f"cannot write {path}: linear light needs 16 bits or more")
+    if linear and depth < LINEAR_BITS:
+        raise OutputError(f"cannot write {path}: linear light needs {LINEAR_BITS} bits or more")
     if linear and (transfer := plan.meta.encoding.transfer):
         plan = copy(plan)
         plan.ops = [*plan.ops, Curve.transfer(transfer).inverse()]
@@ -63,7 +76,7 @@ def write(
 
 
 def depth_for(path: Path, bits: int | None) -> int:
-    """The bits a sample that a file will have. It refuses a format or depth that is not written."""
+    """Return the bits a sample that a file will have. Refuse a format or depth not written."""
     depths = DEPTHS.get(path.suffix.lower())
     if depths is None:
         raise OutputError(f"cannot write {path}: {unknown('suffix', path.suffix, DEPTHS)}")
@@ -76,32 +89,53 @@ def depth_for(path: Path, bits: int | None) -> int:
 def _write_picture(
     plan: Plan, path: Path, suffix: str, bits: int, quality: int, tags: exif.Tags
 ) -> None:
-    meta = plan.meta
+    meta, shape = plan.meta, plan.meta.shape
     if meta.domain is Domain.CODES and not meta.sensor.levels.identity:
         raise OutputError("sensor codes are no picture: write .dng or .npy")
-    finish: list[Op] = []
-    transfer = meta.encoding.transfer
-    if transfer is None and bits == 8:  # 256 steps of linear light would band in the shadows
-        finish.append(Curve.transfer("srgb"))
-        transfer = "srgb"
+    # Lossy JPEG XL is stored in a space of its own, from which libjxl finds the way back only to a
+    # profile that it recognises. It does not recognise a gamma of 1.8.
+    lossy_jxl = suffix == ".jxl" and quality < 100
+    usual = "srgb" if lossy_jxl else colour.SPACES[meta.encoding.space].transfer
+    finish, transfer = _to_stored_curve(meta.encoding.transfer, usual, bits)
     known = meta.domain in (Domain.WORKING_RGB, Domain.DISPLAY_RGB)
     icc = icc_profile(meta.encoding.space, transfer) if known else None
-    if suffix.startswith(".tif"):
-        pixels = plan.render(*finish, *([Quantise(bits)] if bits < 32 else []))
-        kind = "rgb" if meta.channels == 3 else "minisblack"
-        exif.write_tiff(
-            path,
-            pixels.squeeze(2) if kind != "rgb" else pixels,
-            tags,
-            [],
-            photometric=kind,
-            iccprofile=icc,
+    if suffix in (".avif", ".jxl") and meta.geometry.orientation != 1:
+        # Their viewers disregard the orientation in the EXIF.
+        finish.append(upright := Reorient(meta.geometry.orientation, shape))
+        shape, tags = upright.shape(shape), {**tags, Base.Orientation: 1}
+    srgb = known and meta.encoding.space == transfer == "srgb"
+    tags = exif.for_picture(tags, shape, srgb)
+    if bits < 32:
+        for_opencv = suffix in (".jpg", ".jpeg", ".png")
+        finish.append(
+            Quantise(8 if bits == 8 else 16, 2**bits - 1, for_opencv and meta.channels == 3)
         )
-        return
-    finish.append(Quantise(bits, bgr=meta.channels == 3))
     blocks = {cv2.IMAGE_METADATA_EXIF: exif.to_bytes(tags)}
     blocks |= {cv2.IMAGE_METADATA_ICCP: icc} if icc else {}
-    if suffix == ".png":
-        path.write_bytes(encode(suffix, plan.render(*finish), blocks, []))
-    else:
-        jpeg.write(path, plan.bands(*finish), meta.shape, quality, blocks)
+    match suffix:
+        case ".jpg" | ".jpeg":
+            jpeg.write(path, plan.bands(*finish), shape, quality, blocks)
+        case ".png":
+            path.write_bytes(encode(suffix, plan.render(*finish), blocks, []))
+        case ".avif":
+            avif.write(path, plan.render(*finish), bits, quality, icc, tags)
+        case ".jxl":
+            jpegxl.write(path, plan.render(*finish), quality, icc, transfer is None, tags)
+        case _:
+            pixels, kind = plan.render(*finish), "rgb" if meta.channels == 3 else "minisblack"
+            pixels = pixels if meta.channels == 3 else pixels[..., 0]
+            exif.write_tiff(path, pixels, tags, [], photometric=kind, iccprofile=icc)
+
+
+def _to_stored_curve(
+    given: colour.Transfer | None, usual: colour.Transfer, bits: int
+) -> tuple[list[Op], colour.Transfer | None]:
+    """Return the ops to the curve that a picture is stored with, and that curve.
+
+    Stages work under the sRGB curve in every space, so that they give the same tones in each.
+    """
+    if given is None and bits < LINEAR_BITS:
+        return [Curve.transfer(usual)], usual
+    if given == "srgb" and usual != "srgb":
+        return [Curve.transfer("srgb").inverse(), Curve.transfer(usual)], usual
+    return [], given

@@ -2,6 +2,7 @@ import io
 import struct
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import rawpy
@@ -41,8 +42,8 @@ def test_deep_formats_stay_linear(raw, scene, name, bits, kind):
     rf.assert_shows(pixels / (65535 if kind == "u2" else 1), scene)
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
-@pytest.mark.parametrize("space", ["srgb", "display-p3"])
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".avif"])
+@pytest.mark.parametrize("space", colour.SPACES)
 def test_a_colour_managed_viewer_sees_the_scene(raw, scene, suffix, space):
     isp.write(rf.develop(raw, **{"ccm.space": space}), path := raw.with_suffix(suffix), bits=8)
     with Image.open(path) as picture:
@@ -51,13 +52,78 @@ def test_a_colour_managed_viewer_sees_the_scene(raw, scene, suffix, space):
     rf.assert_shows(np.asarray(seen) / 255, colour.encode(scene), 0.025)
 
 
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+@pytest.mark.parametrize(
+    ("space", "name", "gamma"),
+    [
+        ("adobe-rgb", "Adobe RGB (1998)", 563 / 256),
+        ("rec2020", "Rec. 2020", 2.4),
+        ("prophoto", "ProPhoto RGB", 1.8),
+    ],
+)
+def test_a_wide_space_has_its_own_curve_and_a_named_profile(cli, raw, space, name, gamma):
+    path = raw.with_suffix(".tif")
+    assert cli("run", "fast", raw, "-o", path, "--space", space)[0] == 0
+    expected = isp.Pipeline.load("fast", {"ccm.space": space}).run(isp.read(raw))
+    with tifffile.TiffFile(path) as tiff:
+        pixels, icc = tiff.asarray() / 65535, tiff.pages.first.iccprofile
+    np.testing.assert_allclose(pixels**gamma, colour.decode(expected.pixels), atol=1e-4)
+    assert name in ImageCms.getProfileDescription(io.BytesIO(icc))
+
+
+@pytest.mark.parametrize(
+    ("name", "bits"), [("a.avif", n) for n in (8, 10, 12)] + [("a.jxl", n) for n in (8, 16, 32)]
+)
+@pytest.mark.parametrize("quality", [95, 100])
+def test_avif_and_jpeg_xl_hold_the_picture_upright(tmp_path, name, bits, quality):
+    picture = rf.smooth_picture((40, 56))
+    frame = isp.Frame.from_rgb(np.rot90(picture))
+    frame = isp.Frame(frame.pixels, frame.meta.replace(orientation=6))
+    isp.write(frame, tmp_path / name, bits=bits, quality=quality)
+    white = 2**bits - 1 if bits < 32 else 1
+    found = imagecodecs.imread(tmp_path / name) / white
+    if quality == 100:
+        np.testing.assert_allclose(found, picture, atol=0.501 / 2**bits + 0.5 / 4**bits + 1e-7)
+    else:
+        assert 40 < rf.psnr(found, picture) < 80
+
+
+@pytest.mark.parametrize(("name", "bits", "expected"), [("a.avif", 10, 1023), ("a.jxl", 32, 3)])
+def test_highlights_clip_in_integers_and_survive_in_floats(tmp_path, name, bits, expected):
+    bright = isp.Frame.from_rgb(np.full((16, 16, 3), 3.0), isp.Domain.WORKING_RGB)
+    isp.write(bright, tmp_path / name, bits=bits)
+    np.testing.assert_allclose(imagecodecs.imread(tmp_path / name), expected, rtol=0.01)
+
+
+@pytest.mark.parametrize("space", colour.SPACES)
+def test_jpeg_xl_tells_its_decoder_the_space(raw, scene, space):
+    isp.write(rf.develop(raw, **{"ccm.space": space}), path := raw.with_suffix(".jxl"), bits=8)
+    data = path.read_bytes()
+    seen = imagecodecs.jpegxl_decode(data, primaries="srgb", whitepoint="d65", transfer="srgb")
+    rf.assert_shows(seen / 255, colour.encode(scene), 0.025)
+    own = colour.encode(scene @ colour.conversion("srgb", space).T)
+    rf.assert_shows(imagecodecs.jpegxl_decode(data) / 255, own, 0.025)
+
+
+def test_avif_keeps_colour_at_full_resolution(tmp_path):
+    stripes = np.tile([[0.8, 0.3, 0.3], [0.3, 0.5, 0.8]], (32, 16, 1))
+    isp.write(isp.Frame.from_rgb(stripes), tmp_path / "a.avif")
+    np.testing.assert_allclose(imagecodecs.imread(tmp_path / "a.avif") / 1023, stripes, atol=0.02)
+
+
+@pytest.mark.parametrize("suffix", [".avif", ".jxl"])
+def test_a_mosaic_is_written_as_grey(tmp_path, suffix):
+    mosaic = rf.smooth_picture((40, 56))[..., 0]
+    isp.write(isp.Frame.from_mosaic(mosaic), path := tmp_path / f"a{suffix}", bits=8)
+    assert rf.psnr(imagecodecs.imread(path) / 255, colour.encode(mosaic)) > 40
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".avif"])
 @pytest.mark.parametrize("gps", [False, True])
 def test_exif_is_kept_upright_and_the_position_only_on_request(raw, suffix, gps):
     isp.write(rf.develop(raw), path := raw.with_suffix(suffix), bits=8, gps=gps)
     with Image.open(path) as picture:
         exif = picture.getexif()
-        assert (exif[Base.Make], exif[Base.Orientation]) == ("Maker", 1)
+        assert (exif[Base.Make], exif.get(Base.Orientation, 1)) == ("Maker", 1)
         assert exif.get_ifd(IFD.Exif)[Base.ISOSpeedRatings] == 400
         assert exif.get_ifd(IFD.GPSInfo) == (CAPTURE[IFD.GPSInfo] if gps else {})
 
