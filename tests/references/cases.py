@@ -122,10 +122,11 @@ FACE, BADGE, HELMET, EYE, CUP, ROCKET = (
     (290, 130),
 )
 
-# Of all cases, only four here and the method `unified` depend on the shipped networks.
+# Of all cases, only five here and the method `unified` depend on the shipped networks.
 PIPELINES = {
     "binned": shipped("binned", "photo", (100, 25)),
     "classical": shipped("classical", "photo", (175, 75)),
+    "denoised": shipped("denoised", "photo", (175, 75)),
     "fast": shipped("fast", "nona", (80, 200)),
     "full": shipped("full", "photo", (175, 75)),
     "linear": shipped("linear", "nona", (80, 200)),
