@@ -1,6 +1,7 @@
 """Writes AVIF."""
 
 import struct
+from collections.abc import Buffer
 from pathlib import Path
 
 import imagecodecs
@@ -56,7 +57,7 @@ def _with_exif(encoded: bytes, block: bytes) -> bytes:
         extents = [(EXIF_ITEM, start, len(payload))]
         extents += [(PICTURE_ITEM, start + len(payload), len(picture))]
         places = [struct.pack(">3H2I", item, 0, 1, at, size) for item, at, size in sorted(extents)]
-        changed = {
+        changed: dict[bytes, Buffer] = {
             b"iloc": struct.pack(">4xBxH", 0x44, 2) + b"".join(places),  # 4-byte offsets and sizes
             b"iinf": struct.pack(">4xH", 2) + children[b"iinf"][6:] + entry,
             b"iref": bytes(4) + reference,

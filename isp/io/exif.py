@@ -20,11 +20,11 @@ type Tags = Mapping[int, Any]
 """Values by tag number. `IFD.Exif` and `IFD.GPSInfo` each hold such a mapping of their own."""
 
 SOFTWARE = "isp"
-MAIN_TAGS = (Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright)
+MAIN_TAGS: tuple[int, ...] = (Base.Make, Base.Model, Base.DateTime, Base.Artist, Base.Copyright)
 # The tags of the Exif directory that are kept, with the types that the standard gives them. Serial
 # numbers stay behind, since they identify the owner, and so do maker notes, which can hold a
 # position.
-CAPTURE_TYPES = {
+CAPTURE_TYPES: dict[int, int] = {
     Base[name]: kind
     for kind, names in {
         ASCII: """DateTimeOriginal DateTimeDigitized OffsetTime OffsetTimeOriginal
@@ -106,7 +106,7 @@ def for_output(tags: Tags, orientation: int, gps: bool) -> Tags:
 
 def for_picture(tags: Tags, shape: Shape, srgb: bool) -> Tags:
     """Add a finished picture's size, (rows, columns) as stored, and whether it is in sRGB."""
-    own = {
+    own: Tags = {
         Base.ExifVersion: b"0232",
         Base.ColorSpace: SRGB if srgb else UNCALIBRATED,
         Base.ExifImageWidth: shape[1],
@@ -118,7 +118,7 @@ def for_picture(tags: Tags, shape: Shape, srgb: bool) -> Tags:
 def to_bytes(tags: Tags) -> bytes:
     """Serialise tags as a little-endian TIFF structure, which pictures other than TIFF embed."""
     # Many readers expect the first directory right after the header, so it is laid out twice.
-    main = {**tags, **{tag: 0 for tag in SUBDIRECTORIES if tag in tags}}
+    main = {tag: 0 if tag in SUBDIRECTORIES else value for tag, value in tags.items()}
     rest, offsets = subdirectories(tags, TIFF_HEADER_SIZE + len(_directory(main, None, 0)))
     first = _directory(main | offsets, None, TIFF_HEADER_SIZE)
     return struct.pack("<2sHI", b"II", 42, TIFF_HEADER_SIZE) + first + rest
