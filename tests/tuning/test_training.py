@@ -116,9 +116,9 @@ def test_phases_run_in_turn_and_share_a_bound(settings, cli, tmp_path):
 
 
 def test_a_grown_model_starts_with_the_same_answers():
-    small = Model(Architecture(**TINY))
+    small = Model(Architecture(**TINY | {"blocks_down": [1, 2]}))
     small.add_encoder(QUAD)
-    deeper = {"widths": [8, 8, 16], "blocks_down": [1, 2, 1], "blocks_up": [1, 0, 0]}
+    deeper = {"widths": [8, 8, 16], "blocks_down": [1, 1, 1], "blocks_up": [1, 2, 0]}
     grown = small.grown(Architecture(**TINY | deeper))
     example = Examples(
         torch.tensor(PHOTO)[None], QUAD, small.shape.filter_radius(QUAD), Conditions()

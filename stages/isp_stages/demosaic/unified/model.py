@@ -50,6 +50,13 @@ class Model:
         for cfa in self.cfas:
             model.add_encoder(cfa, bool(self.network.encoders[encoder_name(cfa)].factored))
         own, tensors = self.network.state_dict(), model.network.state_dict()
+        # A new level may go between the blocks of the one that was deepest.
+        depth = min(len(self.shape.widths), len(shape.widths)) - 1
+        level, kept = "core." + "inner." * depth, shape.blocks_down[depth]
+        for index in range(kept, self.shape.blocks_down[depth]):
+            old, new = f"{level}before.{index}.", f"{level}after.{index - kept}."
+            if self.shape.blocks_up[depth] == 0:
+                own = {name.replace(old, new): value for name, value in own.items()}
         for name, value in own.items():
             if name not in tensors or tensors[name].shape != value.shape:
                 raise SettingsError(f"grow: the architecture has no place for the start's {name}")
