@@ -1,6 +1,5 @@
 """Elementwise arithmetic. Each result has the shape of the first argument."""
 
-from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -48,17 +47,17 @@ def scaled(values: Array, factor: float, offset: float, *, in_place: bool = Fals
 
 def sqrt(values: Array, *, in_place: bool = False) -> Array:
     """The square root of each value. None may be negative."""
-    return _each(cv2.sqrt, values, in_place)
+    return _each("sqrt", values, in_place)
 
 
 def log(values: Array, *, in_place: bool = False) -> Array:
     """The natural logarithm of each value. All must be positive."""
-    return _each(cv2.log, values, in_place)
+    return _each("log", values, in_place)
 
 
 def exp(values: Array, *, in_place: bool = False) -> Array:
     """The exponential of each value."""
-    return _each(cv2.exp, values, in_place)
+    return _each("exp", values, in_place)
 
 
 def power(values: Array, exponent: float, *, in_place: bool = False) -> Array:
@@ -88,8 +87,8 @@ def quantise(pixels: Array, scale: float, bits: int, zero: float = 0) -> Array:
     return codes.to(getattr(namespace(pixels), f"uint{bits}"))
 
 
-def _each(function: Callable[..., Array], values: Array, in_place: bool) -> Array:
+def _each(function: str, values: Array, in_place: bool) -> Array:
     """Applies OpenCV's function where it can: it is two to four times as fast as NumPy's."""
     if is_picture(values):
-        return function(values, result_buffer(values, in_place))
-    return getattr(namespace(values), function.__name__)(values)
+        return getattr(cv2, function)(values, result_buffer(values, in_place))
+    return getattr(namespace(values), function)(values)

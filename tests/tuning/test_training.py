@@ -24,7 +24,7 @@ from isp_stages.demosaic.unified.model import Model
 from isp_tuning.metrics import similarity as ssim
 from isp_tuning.train import cost, pictures
 from isp_tuning.train.conditions import Conditions
-from isp_tuning.train.examples import Examples
+from isp_tuning.train.examples import examples
 from isp_tuning.train.recipe import SHIPPED, Recipe
 from isp_tuning.train.saving import save_weights
 from isp_tuning.train.trainer import Trainer
@@ -120,7 +120,7 @@ def test_a_grown_model_starts_with_the_same_answers():
     small.add_encoder(QUAD)
     deeper = {"widths": [8, 8, 16], "blocks_down": [1, 1, 1], "blocks_up": [1, 2, 0]}
     grown = small.grown(Architecture(**TINY | deeper))
-    example = Examples(
+    example = examples(
         torch.tensor(PHOTO)[None], QUAD, small.shape.filter_radius(QUAD), Conditions()
     )
     given = example.signal, example.noise_sigma, "quad"
@@ -264,7 +264,7 @@ def test_every_shipped_recipe_loads():
 
 def example_and_answer(name, int8):
     model = Model.of(weights.load(name))
-    example = Examples(
+    example = examples(
         torch.tensor(PHOTO)[None], QUAD, model.shape.filter_radius(QUAD), Conditions()
     )
     with torch.no_grad():

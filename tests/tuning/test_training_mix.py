@@ -12,7 +12,7 @@ from isp_tuning.synth.standard_camera import standard_camera
 from isp_tuning.train import optics
 from isp_tuning.train.conditions import Conditions, Flaws
 from isp_tuning.train.crops import Crops
-from isp_tuning.train.examples import Examples
+from isp_tuning.train.examples import examples
 from isp_tuning.train.recipe import Mix
 
 QUAD, RADIUS = isp.CFA.parse("quad"), 5
@@ -24,10 +24,10 @@ def test_every_kind_of_example_is_finite():
     shares = {name: 0.5 for name in Mix.model_fields if name != "shot"}
     mix, rng = Mix(**shares | {"charts": 0}), np.random.default_rng(0)
     tiles = np.stack([data.astronaut()[:256, :256], data.coffee()[:256, :256]])
-    crops, stops = Crops(tiles, mix, torch.device("cpu")), []
+    crops, stops = Crops(tiles, mix), []
     for _ in range(60):
         how = Conditions.draw(rng, mix, QUAD, isp.Camera())
-        example = Examples(crops.draw(rng, 3, 34, raw=True), QUAD, RADIUS, how)
+        example = examples(crops.draw(rng, 3, 34, raw=True), QUAD, RADIUS, how)
         assert all(x.isfinite().all() for x in (example.signal, example.noise_sigma, example.truth))
         stops.append(np.log2(how.gains[1]))
     assert min(stops) < -6 < 0 < max(stops)
@@ -47,7 +47,7 @@ def test_every_kind_of_example_is_finite():
 def test_a_flaw_is_in_the_signal_and_not_in_the_truth(flaw):
     how = Conditions(standard_camera(1e-3))
     flawless, flawed = (
-        Examples(PHOTO, QUAD, RADIUS, replace(how, flaws=Flaws(**given))) for given in ({}, flaw)
+        examples(PHOTO, QUAD, RADIUS, replace(how, flaws=Flaws(**given))) for given in ({}, flaw)
     )
     assert flawed.truth.equal(flawless.truth)
     assert 1e-4 < (flawed.signal - flawless.signal).abs().mean() < 1e-2
@@ -56,7 +56,7 @@ def test_a_flaw_is_in_the_signal_and_not_in_the_truth(flaw):
 def test_a_wrong_noise_model_changes_only_what_the_network_is_told():
     how = Conditions(standard_camera(1e-3))
     right, wrong = (
-        Examples(PHOTO, QUAD, RADIUS, replace(how, flaws=Flaws(stated_noise=(shot, 1))))
+        examples(PHOTO, QUAD, RADIUS, replace(how, flaws=Flaws(stated_noise=(shot, 1))))
         for shot in (1, 4)
     )
     assert wrong.signal.equal(right.signal)

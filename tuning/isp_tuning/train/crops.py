@@ -14,9 +14,9 @@ GAMMA = 2.2
 
 
 class Crops:
-    """Draws detailed tiles more often, on the device that trains."""
+    """Draws detailed tiles more often."""
 
-    def __init__(self, tiles: np.ndarray, mix: Mix, device: torch.device) -> None:
+    def __init__(self, tiles: np.ndarray, mix: Mix) -> None:
         seeds = range(min(RENDERED, len(tiles)))
         rendered = [
             charts.render(charts.KINDS[seed % len(charts.KINDS)], seed, TILE)
@@ -29,9 +29,9 @@ class Crops:
         ]
         self.odds, self.mix = np.cumsum(odds), mix
         everything = [*tiles, *((255 * chart).round().astype(np.uint8) for chart in rendered)]
-        self.tiles = torch.from_numpy(np.stack(everything)).to(device)
+        self.tiles = torch.from_numpy(np.stack(everything))
         masks = np.stack([stencils.render(seed, TILE) for seed in seeds])
-        self.stencils = torch.from_numpy(masks[..., None]).to(device)
+        self.stencils = torch.from_numpy(masks[..., None])
 
     def draw(self, rng: np.random.Generator, count: int, size: int, raw: bool = False) -> Tensor:
         """sRGB with white at 1, shaped (count, size, size, 3).

@@ -21,7 +21,7 @@ from isp_tuning import charts
 from isp_tuning.train import graphs, pictures
 from isp_tuning.train.conditions import Conditions
 from isp_tuning.train.crops import Crops
-from isp_tuning.train.examples import Examples
+from isp_tuning.train.examples import examples
 from isp_tuning.train.recipe import Mix
 
 CALIBRATION_TILES, CALIBRATION_SIZE = 48, 96
@@ -68,14 +68,14 @@ def _calibration(
             charts.render(kind, seed, pictures.TILE) for seed in range(6) for kind in charts.KINDS
         )
         tiles = np.array([255 * chart for chart in drawn]).round().astype(np.uint8)
-    crops, rng = Crops(tiles, Mix(charts=0), torch.device("cpu")), np.random.default_rng(0)
+    crops, rng = Crops(tiles, Mix(charts=0)), np.random.default_rng(0)
     size = tile + 2 * radius
     across = -(-size // CALIBRATION_SIZE)
     for index in range(max(CALIBRATION_TILES // across, 6)):
         parts = torch.unflatten(crops.draw(rng, across**2, CALIBRATION_SIZE), 0, (across, across))
         picture = parts.transpose(1, 2).flatten(2, 3).flatten(0, 1)[None, :size, :size]
         how = Conditions.draw(rng, Mix(), cfa, Camera()) if index % 3 else Conditions()
-        example = Examples(picture, cfa, radius, how)
+        example = examples(picture, cfa, radius, how)
         yield {"signal": example.signal.numpy(), "doubt": example.noise_sigma.numpy()}
 
 

@@ -59,6 +59,8 @@ class Phase(Settings):
     steps: PositiveInt | None = None
     batch: PositiveInt = 16
     """Crops a step, in each process."""
+    reuse: PositiveInt = 1
+    """How often a crop is trained on. A GPU learns faster than the processor's cores can draw."""
     crop: PositiveInt = 72
     """Rounded up to whole cells of the network's coarsest level and of the CFA."""
     learning_rate: PositiveFloat = 2e-3

@@ -1,9 +1,11 @@
 """The training loop."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from io import BytesIO
+from itertools import count
 from time import monotonic
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -14,6 +16,7 @@ from torch import Tensor, distributed, nn
 
 from isp.atomic import write_whole
 from isp.config.camera import Camera
+from isp.engine.devices import cores
 from isp.errors import InputError, SettingsError
 from isp.grid.cfa import BLOCKS, CFA
 from isp.io.decoding import decoding
@@ -23,10 +26,13 @@ from isp_stages.demosaic.unified.layers import unpacked
 from isp_stages.demosaic.unified.model import Model
 from isp_stages.demosaic.unified.network import Compact
 from isp_tuning.train import first_steps, losses, pictures, validation
-from isp_tuning.train.conditions import Conditions, draw_missing
+from isp_tuning.train.batch import Batch
 from isp_tuning.train.crops import Crops
-from isp_tuning.train.examples import Examples
+from isp_tuning.train.cuda_graphs import Replayed
+from isp_tuning.train.examples import examples
+from isp_tuning.train.optimisers import Optimisers
 from isp_tuning.train.recipe import Recipe
+from isp_tuning.train.supply import Draws, Pool
 
 WARM_UP_STEPS, MEASURING_STEPS = 200, 30
 CHECKPOINT_SECONDS = 120
@@ -57,18 +63,20 @@ class Trainer:
         self.model = self._first_model()
         for cfa in self.cfas:
             self.model.add_encoder(cfa)
-            if self._crop(cfa) > LARGEST_CROP:
-                most = LARGEST_CROP - LARGEST_CROP % self.model.shape.step(cfa)
+            most = LARGEST_CROP - LARGEST_CROP % self.model.shape.step(cfa)
+            if recipe.crop > most:
                 raise SettingsError(f"crop: the most for {cfa} is {most}")
         self.network = self.model.network.to(device).train()
-        self.optimisers = self._optimisers()
+        self.optimisers = Optimisers(self.network, recipe, device)
         tiles, held_out = pictures.load(recipe.pictures, recipe.held_out)
-        self.crops = Crops(tiles, recipe.mix, device)
-        self.held_out = torch.from_numpy(held_out[:64]).to(device)
+        crops = Crops(tiles, recipe.mix)
+        self.draws = Draws(recipe, self.model.shape, self.turns, crops, self.camera, self.rank)
+        self.held_out = torch.from_numpy(held_out[:64])
         if self.model.int8 and (recipe.grow or not (self.start and self.start.header.int8)):
             first_steps.measure(self.model, self._exercise)
         if isinstance(self.network, Compact):
             self.network.compiled = recipe.compile
+        self.loss = torch.compile(_loss, dynamic=False) if recipe.compile else _loss
         self.bfloat16 = _has_bfloat16(device)
         self.step, self.seconds = 0, 0.0
         self.checkpoint = recipe.output.with_suffix(".checkpoint")
@@ -77,8 +85,10 @@ class Trainer:
         """Trains to the recipe's bound, from the checkpoint if there is one."""
         self._resume()
         started, saved = monotonic() - self.seconds, self.seconds
+        lessons = self._lessons()
         while (progress := self._agreed(self.recipe.progress(self.step, self.seconds))) < 1:
-            self._learn(progress)
+            self.optimisers.share.fill_(self._share_of_rate(progress))
+            next(lessons)()
             self.step, self.seconds = self.step + 1, monotonic() - started
             due = self.step % self.recipe.validate_every == 0 and self.step != self.recipe.steps
             if due or self.seconds - saved > CHECKPOINT_SECONDS:
@@ -96,7 +106,7 @@ class Trainer:
                 radius, step = self.model.shape.filter_radius(cfa), self.model.shape.step(cfa)
                 size = validation.SIZE // step * step + 2 * radius
                 errors = [
-                    losses.log_mse(*self._answer(cfa, [Examples(crops, cfa, radius, how)]))
+                    _loss("log-mse", *self._answer(cfa, examples(crops, cfa, radius, how)))
                     for crops in torch.split(validation.crops(self.held_out, size, zoom), 4)
                 ]
                 psnr = -10 / np.log(10) * torch.cat(errors).mean()
@@ -110,7 +120,7 @@ class Trainer:
                 "step": self.step,
                 "seconds": self.seconds,
                 "network": self.network.state_dict(),
-                "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+                "optimisers": [optimiser.state_dict() for optimiser in self.optimisers.parts],
             }
             torch.save(state, saved := BytesIO())
             write_whole(self.checkpoint, saved.getvalue())
@@ -120,9 +130,6 @@ class Trainer:
             return Model(self.recipe.architecture, bool(self.recipe.int8))
         model = Model.of(self.start, self.recipe.int8)
         return model.grown(self.recipe.architecture) if self.recipe.grow else model
-
-    def _crop(self, cfa: CFA) -> int:
-        return self.recipe.crop + -self.recipe.crop % self.model.shape.step(cfa)
 
     def _resume(self) -> None:
         if not self.checkpoint.exists():
@@ -139,7 +146,7 @@ class Trainer:
             )
         self.step, self.seconds = state["step"], state["seconds"]
         self.network.load_state_dict(state["network"])
-        for optimiser, own in zip(self.optimisers, state["optimisers"]):
+        for optimiser, own in zip(self.optimisers.parts, state["optimisers"]):
             optimiser.load_state_dict(own)
 
     def _identity(self) -> dict[str, Any]:
@@ -150,70 +157,48 @@ class Trainer:
         start = self.start and sum(map(crc32, self.start.tensors.values()))
         return self.recipe.model_dump(mode="json", include=fixed) | {"cfas": cfas, "start": start}
 
-    def _examples(self, step: int, rank: int) -> tuple[CFA, list[Examples]]:
-        recipe = self.recipe
-        # Seeded by the step, so that a resumed run draws what an unbroken one would.
-        rng = np.random.default_rng([recipe.seed, step, rank])
-        cfa = self.turns[step % len(self.turns)]
-        radius = self.model.shape.filter_radius(cfa)
-        size, plain = (
-            self._crop(cfa) + 2 * radius,
-            int(recipe.batch * recipe.mix.srgb + rng.random()),
-        )
-        groups = []
-        for count, raw in (plain, False), (recipe.batch - plain, True):
-            if count:
-                crops = self.crops.draw(rng, count, size, raw)
-                how = Conditions.draw(rng, recipe.mix, cfa, self.camera) if raw else Conditions()
-                missing = draw_missing(rng, recipe.mix, cfa, radius, size, self.camera)
-                groups.append(Examples(crops, cfa, radius, replace(how, missing=missing)))
-        return cfa, groups
-
     def _exercise(self, network: nn.Module) -> None:
-        for cfa, groups in (self._examples(step, 0) for step in range(MEASURING_STEPS)):
-            for group in groups:
-                network(group.signal, group.noise_sigma, encoder_name(cfa))
+        draws = replace(self.draws, rank=0)  # so that all processes measure the same
+        for step in range(MEASURING_STEPS):
+            batch = draws[step].to(self.device)
+            network(batch.signal, batch.noise_sigma, encoder_name(draws.cfa(step)))
 
-    def _learn(self, progress: float) -> None:
-        recipe, answers = self.recipe, self._answer(*self._examples(self.step, self.rank))
+    def _lessons(self) -> Iterator[Callable[[], None]]:
+        """What each step does, once its examples are at hand."""
+        draws, cuda = self.draws, self.device.type == "cuda"
+        fresh = draws.ahead(self.step, max(cores() // self.processes - 1, 0) if cuda else 0)
+        stream = torch.cuda.Stream() if cuda and self.processes == 1 else None
+        pools, lessons = dict[CFA, Pool](), dict[CFA, Callable[[], None]]()
+        for step in count(self.step):
+            cfa = draws.cfa(step)
+            batch = next(fresh) if draws.due(step) else None
+            if cfa not in pools:
+                pools[cfa] = Pool(batch or draws[step], self.recipe.reuse > 1, self.device)
+                lesson = partial(self._learn, cfa, pools[cfa])
+                lessons[cfa] = Replayed(lesson, stream) if stream else lesson
+            elif batch:
+                pools[cfa].add(batch)
+            yield lessons[cfa]
+
+    def _share_of_rate(self, progress: float) -> float:
+        warm_up = min(WARM_UP_STEPS, (self.recipe.steps or 10**9) / 10)
+        return min(1, (self.step + 1) / warm_up, (1 - progress) / max(self.recipe.decay, 1e-9))
+
+    def _learn(self, cfa: CFA, pool: Pool) -> None:
         self.network.zero_grad()
-        torch.autograd.backward(losses.BY_NAME[recipe.loss](*answers).mean())
+        loss = self.loss(self.recipe.loss, *self._answer(cfa, pool.sample()))
+        torch.autograd.backward(loss.mean())
         learning = [p for p in self.network.parameters() if p.grad is not None]
         if self.processes > 1:
             _average([p.grad for p in learning if p.grad is not None], self.processes)
         nn.utils.clip_grad_norm_(learning, 10, foreach=True)
-        warm_up = min(WARM_UP_STEPS, (recipe.steps or 10**9) / 10)
-        rate = min(1, (self.step + 1) / warm_up, (1 - progress) / max(recipe.decay, 1e-9))
-        for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
-            optimiser.step()
+        self.optimisers.step()
 
-    def _answer(self, cfa: CFA, groups: list[Examples]) -> tuple[Tensor, Tensor]:
-        signal, noise_sigma = (
-            torch.cat([g.signal for g in groups]),
-            torch.cat([g.noise_sigma for g in groups]),
-        )
+    def _answer(self, cfa: CFA, batch: Batch) -> tuple[Tensor, Batch]:
+        """The network's packed answer, and the batch on its device."""
+        batch = batch.to(self.device)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-            answers = unpacked(self.network(signal, noise_sigma, encoder_name(cfa)))
-        parts = torch.split(answers, [len(group.signal) for group in groups])
-        shown = torch.cat([group.shown(part) for group, part in zip(groups, parts)])
-        inside = np.s_[:, EDGE:-EDGE, EDGE:-EDGE]
-        return shown[inside], torch.cat([group.truth for group in groups])[inside]
-
-    def _optimisers(self) -> list[torch.optim.Optimizer]:
-        recipe = self.recipe
-        core: list[nn.Parameter] = []
-        rest: list[nn.Parameter] = []
-        for name, parameter in self.network.named_parameters():
-            parameter.requires_grad_(recipe.train == "all" or name.startswith("encoders."))
-            if parameter.requires_grad:
-                matrix = name.startswith("core.") and parameter.ndim == 2
-                (core if matrix and recipe.optimiser == "muon" else rest).append(parameter)
-        adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0, fused=True)
-        if not core:
-            return [adam]
-        decay = recipe.weight_decay
-        return [adam, torch.optim.Muon(core, weight_decay=decay, adjust_lr_fn="match_rms_adamw")]
+            return self.network(batch.signal, batch.noise_sigma, encoder_name(cfa)), batch
 
     def _agreed(self, progress: float) -> float:
         """The first process's progress: clocks differ, and all must stop at the same step."""
@@ -222,6 +207,11 @@ class Trainer:
         shared = torch.tensor(progress, dtype=torch.float64, device=self.device)
         distributed.broadcast(shared, 0)
         return float(shared)
+
+
+def _loss(name: str, answer: Tensor, batch: Batch) -> Tensor:
+    inside = slice(None), slice(EDGE, -EDGE), slice(EDGE, -EDGE)
+    return losses.BY_NAME[name](batch.shown(unpacked(answer))[inside], batch.truth[inside])
 
 
 def _average(gradients: list[Tensor], processes: int) -> None:
