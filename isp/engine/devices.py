@@ -1,6 +1,8 @@
 """Where the pixels are computed: in NumPy on the processor's cores, or in torch on a device."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -9,10 +11,10 @@ from threading import Lock
 from typing import Any
 
 import cv2
-import numpy as np
 
 from isp.errors import SettingsError, UnavailableError, require_extra
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 _guard, _limits, _users = Lock(), ExitStack(), 0
 _jobs = ContextVar("jobs", default=1)
 
@@ -78,7 +80,17 @@ def own_threads() -> Iterator[None]:
 def _pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    # Once it has seen so large a block freed, glibc keeps a tile's scratch memory for the next
-    # tile, and no longer hands it to the kernel to be cleared.
-    np.empty(31 << 20, np.uint8)
+    _keep_scratch_memory()
     return ThreadpoolController()
+
+
+def _keep_scratch_memory() -> None:
+    """Has glibc keep each worker's memory for its next tile.
+
+    By default it may hand that to the kernel to be cleared, which can double the time of a run.
+    These are the limits that it would reach by itself after freeing a large enough block.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 64 << 20)
