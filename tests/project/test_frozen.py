@@ -7,6 +7,7 @@ import torch
 import isp
 import rawfiles as rf
 from conftest import ROOT
+from isp_tuning.train.recipe import Recipe
 
 FROZEN = ROOT / "tests/frozen"
 CODES = rf.codes(rf.sensor(rf.smooth_picture((24, 32)), "quad"))
@@ -59,3 +60,8 @@ def test_no_version_means_the_first_and_a_later_one_is_refused(name, kind, tmp_p
     path.write_text(text.replace("version: 1\n", "version: 2\nnew_key: 1\n"))
     with pytest.raises(isp.SettingsError, match="format version 1, not 2"):
         kind.load(path)
+
+
+def test_a_stored_recipe_is_one_phase_with_its_own_settings():
+    (recipe,) = Recipe.load(str(FROZEN / "recipe_1.yaml"), {}).in_turn()
+    assert (recipe.steps, recipe.decay, recipe.mix.noisy, recipe.reuse) == (60000, 0.9, 0.6, 1)
