@@ -1,6 +1,5 @@
 """Elementwise arithmetic. Each result has the shape of the first argument."""
 
-
 import cv2
 import numpy as np
 
