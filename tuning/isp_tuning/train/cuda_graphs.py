@@ -8,10 +8,14 @@ import torch
 PLAIN_CALLS = 3
 
 
+def new_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()  # type: ignore[no-untyped-call]
+
+
 class Replayed:
     """Calls a function as a CUDA graph. It must use the same tensors every time."""
 
-    def __init__(self, function: Callable[[], None], stream: torch.Stream) -> None:
+    def __init__(self, function: Callable[[], None], stream: torch.cuda.Stream) -> None:
         self.function, self.stream, self.calls = function, stream, 0
         self.graph = torch.cuda.CUDAGraph()
 
@@ -28,7 +32,9 @@ class Replayed:
         return self.graph.replay()
 
 
-def side_by_side(functions: Sequence[Callable[[], None]], streams: Sequence[torch.Stream]) -> None:
+def side_by_side(
+    functions: Sequence[Callable[[], None]], streams: Sequence[torch.cuda.Stream]
+) -> None:
     """Each on its own stream, after all that came before and before all that follows."""
     current = torch.cuda.current_stream()
     for function, stream in zip(functions, streams, strict=True):

@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import nn
 
-from isp_tuning.train.cuda_graphs import side_by_side
+from isp_tuning.train.cuda_graphs import new_stream, side_by_side
 from isp_tuning.train.recipe import Recipe
 
 
@@ -25,7 +25,7 @@ class Optimisers:
             *(torch.optim.Muon([p], rate, decay, adjust_lr_fn="match_rms_adamw") for p in core),
         ]
         self.rate = rate
-        self.streams = [torch.cuda.Stream() for _ in self.parts if cuda]
+        self.streams = [new_stream() for _ in self.parts if cuda]
         self.share = torch.zeros((), device=device)
         """Of the learning rate, for the next step."""
 

@@ -28,7 +28,7 @@ from isp_stages.demosaic.unified.network import Compact
 from isp_tuning.train import first_steps, losses, pictures, validation
 from isp_tuning.train.batch import Batch
 from isp_tuning.train.crops import Crops
-from isp_tuning.train.cuda_graphs import Replayed
+from isp_tuning.train.cuda_graphs import Replayed, new_stream
 from isp_tuning.train.examples import examples
 from isp_tuning.train.optimisers import Optimisers
 from isp_tuning.train.recipe import Recipe
@@ -167,7 +167,7 @@ class Trainer:
         """What each step does, once its examples are at hand."""
         draws, cuda = self.draws, self.device.type == "cuda"
         fresh = draws.ahead(self.step, max(cores() // self.processes - 1, 0) if cuda else 0)
-        stream = torch.cuda.Stream() if cuda and self.processes == 1 else None
+        stream = new_stream() if cuda and self.processes == 1 else None
         pools, lessons = dict[CFA, Pool](), dict[CFA, Callable[[], None]]()
         for step in count(self.step):
             cfa = draws.cfa(step)
