@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -19,9 +20,12 @@ from isp.model.profile import Look
 PARAMETERS = {
     "crop": {"box": [8, 8, 50, 50]},
     "crosstalk": {"share": 0.1},
+    "curve": {"points": [[0, 0], [0.3, 0.4], [1, 1]]},
     "denoise": {"noise": {"shot": 1e-3, "read": 1e-6}},
     "exposure": {"auto": True, "stops": 0.5},
+    "hue_saturation": {"saturation": 1.2},
     "lens_shading": {"gains": np.full((17, 17, 3), 1.1).tolist()},
+    "lut": {"file": Path(__file__).parents[1] / "samples/warm.cube"},
     "orient": {"orientation": 6},
     "resize": {"scale": 0.5},
 }

@@ -16,9 +16,12 @@ stages:
   - local_tone
   - exposure: {auto: true}
   - look
+  - hue_saturation
   - orient
   - crop
   - resize
   - gamma
   - tone
+  - curve
+  - lut
   - sharpen

@@ -15,9 +15,12 @@ stages:
   - local_tone
   - exposure: {auto: true}
   - look
+  - hue_saturation
   - orient
   - crop
   - resize
   - gamma
   - tone
+  - curve
+  - lut
   - sharpen

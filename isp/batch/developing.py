@@ -170,7 +170,7 @@ class _Task:
         """A copy with absolute paths, for a process that runs in another folder."""
         return replace(
             self,
-            pipeline=Pipeline([stage.portable() for stage in self.pipeline.stages]),
+            pipeline=Pipeline([stage.portable_with_tables() for stage in self.pipeline.stages]),
             dump=self.dump and self.dump.absolute(),
             save_pipeline=self.save_pipeline and self.save_pipeline.absolute(),
         )

@@ -152,6 +152,8 @@ class Camera(Settings):
             meta = meta.replace(neutral=None, profile=None)
         if self.tone_curve:
             meta = meta.replace(look=Look(tone_curve=np.array(self.tone_curve)))
+        if self.gain:
+            meta = meta.replace(given_gain=self.gain)
         if self.noise:
             meta = self._with_noise(meta)
         if self.exposures:
@@ -169,10 +171,7 @@ class Camera(Settings):
     def _with_noise(self, meta: Metadata) -> Metadata:
         if not isinstance(self.noise, list):
             return meta.replace(noise=self.noise and self.noise.model())
-        known, gain = (
-            sorted(self.noise, key=lambda terms: terms.gain),
-            self.gain or meta.capture.sensor_gain,
-        )
+        known, gain = sorted(self.noise, key=lambda terms: terms.gain), meta.capture.sensor_gain
         if gain is None and len(known) > 1:
             return meta.with_notices(
                 "the frame's gain is unknown, so the calibrated noise is not used"

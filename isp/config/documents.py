@@ -121,7 +121,7 @@ class Document:
         """
         try:
             with CODE_ALLOWED.set(CODE_ALLOWED.get() and not self.origin):
-                return model.model_validate(values)
+                return model.model_validate(values, context=Path(self.origin).parent)
         except ValidationError as failure:
             errors = failure.errors()
             # A later version explains all else, and a misspelt key also shows as a missing one.

@@ -42,7 +42,13 @@ def _installed() -> EntryPoints:
 
 @cache
 def _group(group: str) -> dict[str, EntryPoint]:
-    return {entry.name.lower(): entry for entry in _installed().select(group=group)}
+    # A plug-in comes last and wins, so that no later built-in of the same name displaces it.
+    entries = sorted(_installed().select(group=group), key=_is_plug_in)
+    return {entry.name.lower(): entry for entry in entries}
+
+
+def _is_plug_in(entry: EntryPoint) -> bool:
+    return not entry.value.startswith(("isp.", "isp_stages.", "isp_tuning."))
 
 
 STAGES = Registry("isp.stages", "stage")

@@ -1,9 +1,10 @@
 """The kinds of value that camera files and stages share, each with its checks."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from isp.model.frame import MAX_PIXELS
 
@@ -35,6 +36,14 @@ def _small(rows: Any) -> Any:
     if max(np.shape(rows)) > LARGEST_GAIN_TILE:
         raise ValueError(f"a tile has at most {LARGEST_GAIN_TILE} rows and columns")
     return rows
+
+
+def _existing_file(name: object, info: ValidationInfo) -> str:
+    """The name as seen from the current folder. The context is the folder of the YAML file."""
+    for path in Path(info.context or "", str(name)), Path(str(name)).expanduser():
+        if path.is_file():
+            return str(path)
+    raise ValueError(f"{name}: no such file")
 
 
 # Bounds far beyond any camera, within which float32 cannot overflow.
@@ -69,5 +78,7 @@ type Black = Code | list[Code] | Annotated[list[list[Code]], AfterValidator(_rec
 """A black level in sensor codes: one value, a list of them, or a tile of rows."""
 type Place = tuple[Position, Position]
 """A photosite's row and column."""
+type FileName = Annotated[str, BeforeValidator(_existing_file)]
+"""A file that lies beside the YAML file that names it, or else in the current folder."""
 type CurvePoints = Annotated[list[tuple[Signed, Signed]], AfterValidator(_rising)]
 """The (input, output) points of a curve that never falls."""

@@ -179,7 +179,7 @@ class Pipeline:
         """A raw's metadata, with what the stages' parameters say of the camera put into it."""
         for stage in self.stages:
             if not any(is_tensor(value) for _, value in stage):  # one being fitted says nothing yet
-                meta = stage.describe_input(meta)
+                meta = stage.at_gain(meta.capture.sensor_gain).describe_input(meta)
         return meta
 
     def _reversed(self, meta: Metadata) -> tuple[Plan, list[Op]]:

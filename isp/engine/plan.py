@@ -1,6 +1,7 @@
 """A frame with the ops that are to run on it: what stages measure, and what sinks pull from."""
 
 from collections.abc import Iterator
+from copy import copy
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -23,6 +24,8 @@ class Step(NamedTuple):
     ops: list[Op]
     meta: Metadata
     seconds: float
+    preview_ops: list[Op]
+    """The ops whose previews stand for `ops` on a proxy."""
 
 
 class Plan:
@@ -41,12 +44,27 @@ class Plan:
         self._proxy: Proxy | None = None
         self._unpreviewed: list[Op] = []
 
-    def add(self, step: Step, preview_ops: list[Op]) -> None:
+    def add(self, step: Step) -> None:
         """Appends a resolved stage's ops, and takes on the metadata after them."""
-        self._unpreviewed += preview_ops
+        self._unpreviewed += step.preview_ops
         self.ops += step.ops
         self.meta = step.meta
         self.steps.append(step)
+
+    def first(self, count: int) -> Plan:
+        """A new plan of only the first `count` stages, with none of their notices."""
+        plan = Plan(self.pixels, self.source, self.device, self.threads)
+        for step in self.steps[:count]:
+            plan.add(step)
+        return plan
+
+    def copy(self) -> Plan:
+        """A plan that can go on with other stages, and shares all that was measured so far."""
+        plan = copy(self)
+        vars(plan).update(
+            {k: v.copy() for k, v in vars(self).items() if isinstance(v, list | dict)}
+        )
+        return plan
 
     def keep(self, box: Box) -> None:
         """Narrows the result to a box. What the stages measured, they measured on the whole."""

@@ -1,10 +1,20 @@
 """The contract between a stage and the pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from time import perf_counter
 from typing import Any, ClassVar, Literal, Self
 
+from pydantic import (
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    SerializerFunctionWrapHandler,
+    ValidationInfo,
+    model_serializer,
+    model_validator,
+)
+
 from isp.arrays import is_tensor
+from isp.config import by_gain
 from isp.config.documents import Document, Settings
 from isp.config.registry import STAGES
 from isp.engine.devices import own_threads, torch_device
@@ -20,7 +30,8 @@ RGB = (Domain.CAMERA_RGB, Domain.WORKING_RGB, Domain.DISPLAY_RGB)
 class Stage(Settings):
     """One step of a pipeline. Its fields are its YAML parameters.
 
-    A stage does no I/O, never prints, and computes no pixels: it yields ops.
+    A stage writes no file, never prints, and computes no pixels: it yields ops. Any parameter may
+    be given as a table by gain. `resolve` and `ops` see only its value at the frame's gain.
     """
 
     name: ClassVar[str]
@@ -29,6 +40,9 @@ class Stage(Settings):
     """None where the domain stays as it was."""
     reverses: ClassVar[Literal["exactly", "lossily", "never"]] = "exactly"
     """`exactly` claims that the reverse followed by the stage returns its input."""
+
+    _tables: Mapping[str, by_gain.GainTable] = PrivateAttr({})
+    """The parameters that are tables by gain. Their fields hold the value at the lowest."""
 
     @staticmethod
     def named(name: str, **parameters: Any) -> Stage:
@@ -49,12 +63,22 @@ class Stage(Settings):
             plan.meta = plan.meta.replace(domain=Domain.MOSAIC)
         if plan.meta.domain not in self.takes:
             raise SettingsError(f"{self.name} cannot take {plan.meta.domain.value}")
-        stage = self.resolve(plan)
+        if self._tables and plan.meta.capture.sensor_gain is None:
+            plan.notice(
+                "the frame's gain is unknown, so each table by gain gives its first value: "
+                "set gain in the camera file"
+            )
+        stage = self.at_gain(plan.meta.capture.sensor_gain).resolve(plan)
         ops = [] if plan.pixels is None else stage.ops(plan.meta)
         meta = stage.after(plan.meta).replace(domain=stage.gives or plan.meta.domain)
         preview_ops = stage.preview_ops(plan.meta, ops) if ops else []
-        plan.add(Step(stage, ops, meta, perf_counter() - start), preview_ops)
+        plan.add(Step(stage, ops, meta, perf_counter() - start, preview_ops))
         return stage
+
+    def at_gain(self, gain: float | None) -> Self:
+        """This stage with each table's value at a sensor gain, or at its lowest for None."""
+        values = {key: by_gain.value_at(table, gain or 0) for key, table in self._tables.items()}
+        return self.replace(**values) if values else self
 
     def correct_metadata(self, frame: Frame) -> Metadata:
         """The metadata as corrected from the untouched samples, before any stage is resolved."""
@@ -95,11 +119,52 @@ class Stage(Settings):
         """For a process that runs in another folder: with any path among its parameters whole."""
         return self
 
+    def portable_with_tables(self) -> Self:
+        """`portable`, for each gain that the stage's tables list."""
+        tables = {
+            key: {by_gain.KEY: {g: getattr(self.at_gain(g).portable(), key) for g in table}}
+            for key, table in self._tables.items()
+        }
+        return self.portable().replace(**tables) if tables else self.portable()
+
     def replace(self, **values: Any) -> Self:
         """A copy with other parameters. A tensor is taken unchecked, to be fitted."""
-        values = {key: getattr(self, key) for key in self.model_fields_set} | values
+        given = {key: getattr(self, key) for key in self.model_fields_set}
+        values = given | self._written_tables() | values
         tensors = {k: values.pop(k) for k in type(self).model_fields if is_tensor(values.get(k))}
         return Document(None).validate(type(self), values, (), self.name).model_copy(update=tensors)
+
+    def _written_tables(self) -> dict[str, Any]:
+        return {key: {by_gain.KEY: dict(table)} for key, table in self._tables.items()}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _take_tables(
+        cls, values: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Self:
+        if not isinstance(values, Mapping) or not any(map(by_gain.is_table, values.values())):
+            return handler(values)
+        tables = {k: by_gain.parse_table(k, v) for k, v in values.items() if by_gain.is_table(v)}
+        lowest = dict(values) | {key: table[min(table)] for key, table in tables.items()}
+
+        def checked(key: str, value: Any) -> Any:
+            row = cls.model_validate(lowest | {key: value}, context=info.context)
+            return row.model_dump(mode="json")[key]
+
+        stage = handler(lowest)
+        stage._tables = {
+            key: {gain: checked(key, value) for gain, value in table.items()}
+            for key, table in tables.items()
+        }
+        return stage
+
+    @model_serializer(mode="wrap")
+    def _dump_tables(self, handler: SerializerFunctionWrapHandler) -> Any:
+        return handler(self) | self._written_tables()
+
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        tables = self._written_tables()
+        return ((key, tables.get(key or "", value)) for key, value in super().__repr_args__())
 
 
 def plan_stages(
@@ -109,7 +174,8 @@ def plan_stages(
     # Once woken, BLAS's threads would spin for 0.1 s beside those of the first tiles.
     with own_threads():
         for stage in stages:
-            frame = Frame(frame.pixels, stage.correct_metadata(frame))
+            at_gain = stage.at_gain(frame.meta.capture.sensor_gain)
+            frame = Frame(frame.pixels, at_gain.correct_metadata(frame))
         plan = Plan(frame.pixels, frame.meta, torch_device(device), threads)
         for stage in stages:
             stage.add_to(plan)

@@ -72,6 +72,8 @@ class CaptureInfo:
     """Pending, in stops."""
     look: Look = field(default_factory=Look)
     """Pending."""
+    given_gain: float | None = None
+    """The sensor's gain by the camera file."""
 
     @property
     def neutral_or_grey(self) -> Floats:
@@ -80,7 +82,9 @@ class CaptureInfo:
 
     @property
     def sensor_gain(self) -> float | None:
-        """The sensor's gain by the EXIF, where ISO 100 is 1."""
+        """The sensor's gain by the camera file or else the EXIF, where ISO 100 is 1."""
+        if self.given_gain:
+            return self.given_gain
         iso = np.ravel(self.exif.get(IFD.Exif, {}).get(Base.ISOSpeedRatings, 0))[0]
         return float(iso) / 100 if isinstance(iso, np.number) and iso > 0 else None
 

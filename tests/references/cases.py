@@ -38,6 +38,7 @@ HUE_MAP = {50937: rf.numbers([6, 3, 1]), 50938: rf.numbers(_table, "f")}
 LOOK_TABLE = {50981: rf.numbers([6, 3, 1]), 50982: rf.numbers(_table[::-1], "f")}
 TONE_CURVE = {50940: rf.numbers([0, 0, 0.1, 0.16, 0.4, 0.6, 1, 1], "f")}
 WARP = {51022: rf.opcodes((1, struct.pack(">I8d", 1, 0.97, 0.05, 0, 0, 0.001, 0, 0.5, 0.5)))}
+CURVE = [[0, 0.05], [0.3, 0.22], [1, 1]]
 DEFAULT_CROP = {50719: rf.numbers([6, 10]), 50720: rf.numbers([420, 280])}
 
 
@@ -144,6 +145,7 @@ STAGES = {
     "cfa_detect": Case(isp.Pipeline(["cfa_detect", *plain().stages]), "nona", CUP, tagged="bayer"),
     "crop": Case(plain("ccm", crop={"box": [131, 77, 90, 70]}), "bayer", (0, 0), tags=DEFAULT_CROP),
     "crosstalk": Case(plain("black_level", crosstalk={"share": 0.5}), "photo", BADGE),
+    "curve": Case(plain("gamma", curve={"points": CURVE, "blue": CURVE[::2]}), "photo", FACE),
     "defects": Case(
         plain("black_level", defects={"places": [[100, 150], [101, 150]]}), "bayer", EYE, (stuck,)
     ),
@@ -169,10 +171,14 @@ STAGES = {
     "highlights": Case(
         plain("demosaic", highlights={}, exposure={"stops": -1.3}), "photo", HELMET, (exposed(2.5),)
     ),
+    "hue_saturation": Case(
+        plain("ccm", hue_saturation={"saturation": 1.3, "hue": 10}), "photo", BADGE
+    ),
     "lens_profile": Case(plain("demosaic", lens_profile={}), "photo", BADGE, tags=WARP),
     "lens_shading": Case(plain("black_level", lens_shading={"gains": SHADING}), "bayer", EYE),
     "local_tone": Case(plain("ccm", local_tone={"strength": 0.5}), "photo", HELMET),
     "look": Case(plain("ccm", look={}), "photo", BADGE, tags=LOOK_TABLE | TONE_CURVE),
+    "lut": Case(plain("gamma", lut={"file": SAMPLES / "warm.cube"}), "photo", FACE),
     "mosaic": Case(plain().until("demosaic").inserted("mosaic", after="demosaic"), "photo", BADGE),
     "noise": Case(
         plain("black_level", noise={"shot": SHOT, "read": READ, "rows": 0.004}),
@@ -182,7 +188,9 @@ STAGES = {
     ),
     "orient": Case(plain("ccm", orient={"orientation": 6}), "bayer", (150, 140)),
     "resize": Case(plain("ccm", resize={"width": 72}), "nona", (4, 0)),
-    "sharpen": Case(plain("gamma", sharpen={}), "bayer", EYE),
+    "sharpen": Case(
+        plain("gamma", demosaic={"denoise": 0.7}, sharpen={"amount": 1.5}), "bayer", EYE
+    ),
     "tone": Case(
         plain("ccm", exposure={"stops": 1}).inserted("tone", after="gamma"), "photo", BADGE
     ),

@@ -9,6 +9,7 @@ import torch
 import isp
 import plugins
 import rawfiles as rf
+from conftest import ROOT
 from isp import Domain
 from isp.config.registry import METHODS, STAGES
 from isp.engine.pipeline import SHIPPED
@@ -27,10 +28,13 @@ PARAMETERS = {
     "block_gains": {"gains": [[1.02, 0.97], [1.0, 1.01]]},
     "crop": {"box": [3, 7, 80, 60]},
     "crosstalk": {"share": 0.2},
+    "curve": {"points": [[0, 0], [0.3, 0.4], [1, 1]]},
     "defects": {"places": [[5, 6], [40, 41], [74, 100]]},
     "demosaic": {"method": "lmmse"},
     "exposure": {"stops": 0.4},
     "hdr_merge": {"exposures": [[4, 2, 1]]},
+    "hue_saturation": {"saturation": 1.3, "hue": 10},
+    "lut": {"file": ROOT / "samples/warm.cube"},
     "orient": {"orientation": 6},
     "resize": {"scale": 0.6},
     "tone": {"white": 1.3},

@@ -31,7 +31,7 @@ from isp_stages.demosaic.plug import (
     method_name,
     portable_choice,
 )
-from isp_stages.detail.denoise import WienerShrinkage
+from isp_stages.detail.denoise import denoiser
 from isp_stages.estimation.noise import noise_of
 from isp_stages.estimation.statistics import averaged, sensor_colours
 
@@ -58,6 +58,9 @@ class Demosaic(Stage):
     denoise: float = Field(default=1, ge=0, le=1)
     """The share of the noise's standard deviation to remove: by the method if it can, else as the
     `denoise` stage does."""
+    chroma_denoise: float | None = Field(default=None, ge=0, le=1)
+    """The share for chroma, which leaves `denoise` to luma. A method that denoises removes the
+    lesser share, and the classical denoiser the rest. Default: the same."""
     noise: NoiseTerms | None = None
     """`shot` and `read`. Default: the frame's noise model, else estimated from the frame."""
     balance: Gains | None = None
@@ -74,7 +77,7 @@ class Demosaic(Stage):
         meta, stage = plan.meta, self
         if plan.pixels is None:
             return self
-        if self.denoise and not self.noise:
+        if any(self._shares()) and not self.noise:
             stage = stage.replace(noise=noise_of(plan))
         if meta.cfa is None:
             return stage
@@ -106,13 +109,14 @@ class Demosaic(Stage):
     def ops(self, meta: Metadata) -> list[Op]:
         if meta.cfa is None:
             grey_to_rgb = [Matrix(np.ones((3, 1)))] if meta.channels == 1 else []
-            return [*grey_to_rgb, *self._denoiser(meta)]
+            return [*grey_to_rgb, *self._denoiser(meta, 0)]
         job, (first, *followers) = self.job(meta), self.methods().values()
         ops = self.preparation(job) + first.ops(job)
         for method in followers:
             ops += method.ops(replace(job, cfa=job.cfa.nearest_bayer(), meta=_as_bayer(job.meta)))
         denoised = any(method.denoises for method in (first, *followers))
-        return ops + self._completion(job, [] if denoised else self._denoiser(meta))
+        removed = min(self._shares()) if denoised else 0
+        return ops + self._completion(job, self._denoiser(meta, removed))
 
     def preview_ops(self, meta: Metadata, ops: list[Op]) -> list[Op]:
         if meta.cfa is None:
@@ -166,19 +170,25 @@ class Demosaic(Stage):
 
     def _as_given(self, meta: Metadata) -> Metadata:
         """The mosaic as the method gets it: balanced, and with the noise that it is to remove."""
-        noise = self.noise.model().scaled(self.denoise**2) if self.noise else None
+        noise = self.noise.model().scaled(min(self._shares()) ** 2) if self.noise else None
         meta = meta.replace(noise=None if noise is None or noise.negligible else noise)
         if not self.balance or meta.cfa is None:
             return meta
         return meta.replace(balance=meta.colour_gains / meta.encoding.exposure * self.balance)
 
-    def _denoiser(self, meta: Metadata) -> list[Op]:
-        rgb = self._as_given(meta).as_rgb()
-        return [WienerShrinkage(rgb, meta.cfa)] if rgb.noise else []
+    def _shares(self) -> tuple[float, float]:
+        """The shares of the noise's deviation to remove from luma and from chroma."""
+        return self.denoise, self.denoise if self.chroma_denoise is None else self.chroma_denoise
 
-    def _completion(self, job: Job, denoiser: list[Op]) -> list[Op]:
+    def _denoiser(self, meta: Metadata, removed: float) -> list[Op]:
+        """The classical denoiser, for what is left after the method has `removed` a share."""
+        rgb = self._as_given(meta).as_rgb().replace(noise=self.noise and self.noise.model())
+        luma, chroma = ((share**2 - removed**2) ** 0.5 for share in self._shares())
+        return denoiser(rgb, luma, chroma, meta.cfa)
+
+    def _completion(self, job: Job, denoising: list[Op]) -> list[Op]:
         """The ops after the method, which undo the preparation around the classical denoiser."""
-        ops = [job.compander.op.inverse(), *denoiser] if job.compander else [*denoiser]
+        ops = [job.compander.op.inverse(), *denoising] if job.compander else [*denoising]
         if self.balance:
             ops.append(Gain(job.meta.as_rgb().per_colour(self.balance), divide=True))
         return ops

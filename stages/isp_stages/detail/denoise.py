@@ -31,6 +31,8 @@ class Denoise(Stage):
 
     strength: float = Field(default=1, ge=0, le=1)
     """The share of the noise's deviation to remove."""
+    chroma_strength: float | None = Field(default=None, ge=0, le=1)
+    """The share for chroma, which leaves `strength` to luma. Default: the same."""
     noise: NoiseTerms | None = None
     """`shot` and `read`. Default: what is left of the frame's noise model, else an estimate."""
 
@@ -38,10 +40,9 @@ class Denoise(Stage):
         return self if self.noise else self.replace(noise=noise_of(plan))
 
     def ops(self, meta: Metadata) -> list[Op]:
-        noise = self.noise and self.noise.model().scaled(self.strength**2)
-        return (
-            [WienerShrinkage(meta.replace(noise=noise))] if noise and not noise.negligible else []
-        )
+        chroma = self.strength if self.chroma_strength is None else self.chroma_strength
+        noisy = meta.replace(noise=self.noise and self.noise.model())
+        return denoiser(noisy, self.strength, chroma)
 
     def after(self, meta: Metadata) -> Metadata:
         return meta.replace(
@@ -49,17 +50,30 @@ class Denoise(Stage):
         )
 
 
+def denoiser(meta: Metadata, luma: float, chroma: float, mosaic: CFA | None = None) -> list[Op]:
+    """Return the ops that remove these shares of the deviation of the noise in `meta`.
+
+    `mosaic` is the CFA that the RGB was interpolated from, if it still has that pattern's noise.
+    """
+    most = max(luma, chroma)
+    noise = meta.noise and meta.noise.scaled(most**2)
+    if noise is None or noise.negligible:
+        return []
+    return [WienerShrinkage(meta.replace(noise=noise), mosaic, luma / most, chroma / most)]
+
+
 class WienerShrinkage(Neighbourhood):
     """Wiener shrinkage of each octave of luma and chroma, by its local energy against the noise."""
 
     margin = 2 ** len(OCTAVES) + 2 ** (len(OCTAVES) - 1)
 
-    def __init__(self, meta: Metadata, mosaic: CFA | None = None) -> None:
+    def __init__(self, meta: Metadata, mosaic: CFA | None, luma: float, chroma: float) -> None:
         self.meta, self.compander = (
             meta,
             None if meta.encoding.transfer else Compander.for_noise(meta),
         )
         self.shares = OCTAVES[:, None] * (DEMOSAICKED if mosaic else np.ones(3) * 1.5)
+        self.shares *= np.square([luma, chroma, chroma])
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
         smooth = arrays.blur(pixels, [0.25, 0.5, 0.25])
