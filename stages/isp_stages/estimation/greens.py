@@ -24,7 +24,7 @@ BRIGHTER = 1.2
 def check_greens(windows: Floats, cfa: CFA) -> Verdict:
     """Judge where a block CFA has its greens.
 
-    `windows` is shaped (count, rows, columns), with black at 0. Each starts at a corner of the tile.
+    `windows` is shaped (count, rows, columns), with black at 0. Each starts at a tile's corner.
     """
     (top, left), block = cfa.origin, cfa.block or 1
     height, width = ((side - 2 * block) // (2 * block) * 2 for side in windows.shape[1:])
