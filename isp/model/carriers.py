@@ -56,8 +56,8 @@ def signal_windows(mosaic: np.ndarray) -> list[Region]:
     # Three columns on, every named CFA mostly has another colour.
     left, right = mosaic[::step, :-3:step], mosaic[::step, 3::step]
     activity = abs(_finite(left.astype(np.float32)) - _finite(right.astype(np.float32)))
-    for _ in range(2):
-        activity = cv2.blur(activity, (WINDOW // step // 2,) * 2)
+    half = (WINDOW // step // 2,) * 2
+    tapered = cv2.blur(cv2.blur(activity, half), half)
     sides = [min(WINDOW, size // PERIOD * PERIOD) for size in mosaic.shape]
     sectors = []
     for size, side in zip(mosaic.shape, sides):
@@ -69,7 +69,7 @@ def signal_windows(mosaic: np.ndarray) -> list[Region]:
     for tops in sectors[0]:
         for lefts in sectors[1]:
             centres = np.ix_((tops + sides[0] // 2) // step, (lefts + sides[1] // 2) // step)
-            row, column = divmod(int(activity[centres].argmax()), len(lefts))
+            row, column = divmod(int(tapered[centres].argmax()), len(lefts))
             windows.append(Region(0, 0, *sides).moved(int(tops[row]), int(lefts[column])))
     return windows
 
@@ -95,10 +95,10 @@ class Carriers:
         self.levels = (windows.reshape(len(windows), -1) @ taper.ravel()).astype(float)
         self.spread = float(np.sqrt(np.mean([cv2.meanStdDev(w)[1] ** 2 for w in windows])))
         power = self.spread**2 + np.square(self.levels).mean()
-        spectra = np.empty((*windows.shape, 2), np.float32)
-        for window, level, spectrum in zip(windows, self.levels.tolist(), spectra):
+        pairs = np.empty((*windows.shape, 2), np.float32)
+        for window, level, spectrum in zip(windows, self.levels.tolist(), pairs):
             cv2.dft((window - level) * taper, spectrum, cv2.DFT_COMPLEX_OUTPUT)
-        spectra = spectra.view(np.complex64)[..., 0]
+        spectra = pairs.view(np.complex64)[..., 0]
         y, x = (line[:, None] * (n // PERIOD) for line, n in zip(np.nonzero(used), sides))
         self.amplitudes = spectra[:, y[:, 0], x[:, 0]].astype(complex)
         beside = np.r_[-11:-1, 2:12]

@@ -29,7 +29,7 @@ def check_greens(windows: Floats, cfa: CFA) -> Verdict:
     (top, left), block = cfa.origin, cfa.block or 1
     height, width = ((side - 2 * block) // (2 * block) * 2 for side in windows.shape[1:])
     cut = windows[:, top : top + height * block, left : left + width * block]
-    red, first, second, blue = np.moveaxis([_planes(part, block) for part in cut], 3, 0)
+    red, first, second, blue = np.stack([_planes(part, block) for part in cut], 1)
     levels = [max(float(np.mean(a + b)) / 2, 0) for a, b in ((first, second), (red, blue))]
     greens, others = (float(np.sqrt(np.mean(np.square(d)))) for d in (first - second, red - blue))
     mismatch = greens / max(*levels, 1e-9)
@@ -44,13 +44,13 @@ def check_greens(windows: Floats, cfa: CFA) -> Verdict:
 
 
 def _planes(mosaic: Floats, block: int) -> Floats:
-    """The four sites of an RGGB mosaic in blocks, smoothed about the same places, as channels."""
+    """The four sites of an RGGB mosaic in blocks, smoothed about the same places."""
     bayer = cv2.resize(mosaic, None, fx=1 / block, fy=1 / block, interpolation=cv2.INTER_AREA)
     down, across = map(_smoothing, bayer.shape)
     planes = [
         down[:, y::2] @ bayer[y::2, x::2] @ across[:, x::2].T * 4 for y, x in np.ndindex(2, 2)
     ]
-    return np.stack(planes, 2)
+    return np.stack(planes)
 
 
 @cache

@@ -72,7 +72,7 @@ def _linear_windows(mosaic: np.ndarray, meta: Metadata, given: CFA) -> Floats:
         return windows
     # Split exposures lay a stronger pattern of their own over the CFA's.
     gains = [region.grid.repeat(exposures.max() / exposures) for region in regions]
-    return np.minimum(windows * gains, 1, dtype=np.float32)
+    return np.asarray(np.minimum(windows * gains, 1), np.float32)
 
 
 def _decided(
