@@ -12,7 +12,7 @@ MOST_STOPS = 3.0
 SMALL_CEILING, LARGE_CEILING = 0.5, 1.5
 # The shares of the frame up to which lights are small, and from which they are large.
 SMALL_AREA, LARGE_AREA = 0.03, 0.1
-# By their share of the frame's light, lights are glints, the lamps of a night scene, or its subject.
+# By their share of the frame's light, lights are glints, a night's lamps or the subject.
 GLINTS, LAMPS, SUBJECT = 0.08, (0.25, 0.55), 0.8
 # Lamps may burn out by this many stops, so that what they light can be seen.
 NIGHT_STOPS = 1.2
