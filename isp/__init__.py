@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from isp.errors import InputError, IspError, OutputError, SettingsError, UnavailableError
 
 if TYPE_CHECKING:
+    from isp.burst.merging import merge
     from isp.config.camera import Camera
     from isp.engine.info import info
     from isp.engine.one_stage import demosaic
@@ -36,6 +37,7 @@ _MODULES = {
     "demosaic": "engine.one_stage",
     "detect_cfa": "model.detection",
     "info": "engine.info",
+    "merge": "burst.merging",
     "read": "io.reading",
     "write": "io.writing",
 }
@@ -57,6 +59,7 @@ __all__ = [
     "demosaic",
     "detect_cfa",
     "info",
+    "merge",
     "read",
     "write",
 ]

@@ -35,6 +35,7 @@ from isp.arrays.backend import (
     upload,
 )
 from isp.arrays.filters import blur, correlate, gaussian, greatest_around
+from isp.arrays.half import from_half, to_half
 from isp.arrays.planes import (
     EXTREMES,
     across_channels,
@@ -71,6 +72,7 @@ __all__ = [
     "detached",
     "exp",
     "from_cells",
+    "from_half",
     "gather",
     "gaussian",
     "greatest_around",
@@ -98,6 +100,7 @@ __all__ = [
     "smoothstep",
     "spread",
     "sqrt",
+    "to_half",
     "to_numpy",
     "transpose_flip",
     "upload",

@@ -171,6 +171,11 @@ def plan_stages(
     stages: Sequence[Stage], frame: Frame, device: str = "cpu", threads: int | None = None
 ) -> Plan:
     """Resolves the stages in turn for a frame, without developing it."""
+    if burst := frame.meta.sensor.burst:
+        stages = list(stages)
+        for name in burst.corrections:
+            if done := [stage for stage in stages if stage.name == name]:
+                stages.remove(done[0])
     # Once woken, BLAS's threads would spin for 0.1 s beside those of the first tiles.
     with own_threads():
         for stage in stages:

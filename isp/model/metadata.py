@@ -180,6 +180,9 @@ class Metadata:
         shot, read = (
             self.per_colour(term).at(grid, pixels) for term in np.multiply(noise, [gain, gain**2])
         )
+        if self.sensor.noise_map:
+            factor = self.sensor.noise_map.at(grid, pixels)
+            shot, read = shot * factor, read * factor
         if not self.sensor.applied_shading:
             return shot * at_least(pixels, 0) + read
         shading = Product(self.sensor.applied_shading).at(grid, pixels)

@@ -16,6 +16,7 @@ from isp.grid.fields import Field, Lines, Mesh, Periodic
 from isp.grid.masks import SiteMask, no_places
 from isp.grid.move import Move
 from isp.grid.region import Shape
+from isp.model.burst import Burst
 from isp.ops import PointOp
 
 type CFASource = Literal["user", "pixels", "tag"]
@@ -128,6 +129,10 @@ class Sensor:
     """Pending lens-shading gains."""
     applied_shading: tuple[Mesh, ...] = ()
     """Lens-shading gains that are in the pixels, and so have raised their noise and clip level."""
+    noise_map: Mesh | None = None
+    """A factor on the noise's variance, where a merge has left that uneven."""
+    burst: Burst | None = None
+    """How the frame was merged, if it was. It is gone once pixels are moved or resampled."""
 
     def bad_sites(self, shape: Shape) -> SiteMask:
         """Every sample that is not to be used, listed or missing, in a frame of `shape`."""
@@ -151,6 +156,7 @@ class Sensor:
             exposures=None if self.exposures is None else move.tile(self.exposures),
             shading=_moved(self.shading, move),
             applied_shading=_moved(self.applied_shading, move),
+            noise_map=self.noise_map and self.noise_map.moved(move),
         )
 
     def retagged(self, cfa: CFA, source: CFASource) -> Sensor:
@@ -187,6 +193,7 @@ class Sensor:
             levels=self.levels,
             shading=tuple(map(follow, self.shading)),
             applied_shading=tuple(map(follow, self.applied_shading)),
+            noise_map=self.noise_map,
         )
 
     def with_pixel_count(self, shape: Shape, to: Shape) -> Sensor:

@@ -19,6 +19,7 @@ ORDER = [
     "isp.model",
     "isp.config",
     "isp.engine",
+    "isp.burst",
     "isp.io",
     "isp",  # the public names, such as `isp.read`
     "isp.batch",

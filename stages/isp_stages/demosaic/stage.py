@@ -17,10 +17,11 @@ from isp.engine.stage import Stage
 from isp.errors import SettingsError, UnavailableError
 from isp.grid.cfa import CFA
 from isp.grid.region import Grid
-from isp.model.metadata import Domain, Metadata
+from isp.model.metadata import Domain, Metadata, Noise
 from isp.ops import Gain, Matrix, Op, PointOp, Proxy, Sample
 from isp_stages.compander import Compander
 from isp_stages.demosaic import parameters
+from isp_stages.demosaic.burst_detail import BurstDetail
 from isp_stages.demosaic.fill import Fill
 from isp_stages.demosaic.job import Job
 from isp_stages.demosaic.method import Choice, Method
@@ -77,13 +78,13 @@ class Demosaic(Stage):
         meta, stage = plan.meta, self
         if plan.pixels is None:
             return self
-        if any(self._shares()) and not self.noise:
+        if any(self._shares()) and not self.noise and not meta.sensor.burst:
             stage = stage.replace(noise=noise_of(plan))
         if meta.cfa is None:
             return stage
         if meta.encoding.balance is None and meta.encoding.transfer is None and not self.balance:
             stage = stage.replace(balance=_rough_balance(plan).tolist())
-        sensor = meta.replace(noise=stage.noise.model()) if stage.noise else meta
+        sensor = meta.replace(noise=stage._noise(meta) or meta.noise)
         try:
             return stage._with_methods_resolved(sensor)
         except UnavailableError as error:
@@ -116,7 +117,8 @@ class Demosaic(Stage):
             ops += method.ops(replace(job, cfa=job.cfa.nearest_bayer(), meta=_as_bayer(job.meta)))
         denoised = any(method.denoises for method in (first, *followers))
         removed = min(self._shares()) if denoised else 0
-        return ops + self._completion(job, self._denoiser(meta, removed))
+        ops += self._completion(job, self._denoiser(meta, removed))
+        return [*ops, BurstDetail(meta, self.denoise)] if meta.sensor.burst else ops
 
     def preview_ops(self, meta: Metadata, ops: list[Op]) -> list[Op]:
         if meta.cfa is None:
@@ -129,7 +131,7 @@ class Demosaic(Stage):
         return [Sample(meta.cfa)] if meta.cfa else super().reverse_ops(meta)
 
     def after(self, meta: Metadata) -> Metadata:
-        noise = self.noise.model() if self.noise else meta.noise
+        noise = self._noise(meta) or meta.noise
         return meta.as_rgb().replace(noise=noise and noise.scaled((1 - self.denoise) ** 2))
 
     def portable(self) -> Self:
@@ -168,9 +170,14 @@ class Demosaic(Stage):
             for choice, method in self.methods().items()
         )
 
+    def _noise(self, meta: Metadata) -> Noise | None:
+        """The noise of the stage's input. Of a burst, the parameter describes a single frame."""
+        return meta.noise if meta.sensor.burst else self.noise and self.noise.model()
+
     def _as_given(self, meta: Metadata) -> Metadata:
         """The mosaic as the method gets it: balanced, and with the noise that it is to remove."""
-        noise = self.noise.model().scaled(min(self._shares()) ** 2) if self.noise else None
+        noise = self._noise(meta)
+        noise = noise and noise.scaled(min(self._shares()) ** 2)
         meta = meta.replace(noise=None if noise is None or noise.negligible else noise)
         if not self.balance or meta.cfa is None:
             return meta
@@ -182,7 +189,7 @@ class Demosaic(Stage):
 
     def _denoiser(self, meta: Metadata, removed: float) -> list[Op]:
         """The classical denoiser, for what is left after the method has `removed` a share."""
-        rgb = self._as_given(meta).as_rgb().replace(noise=self.noise and self.noise.model())
+        rgb = self._as_given(meta).as_rgb().replace(noise=self._noise(meta))
         luma, chroma = ((share**2 - removed**2) ** 0.5 for share in self._shares())
         return denoiser(rgb, luma, chroma, meta.cfa)
 

@@ -1,0 +1,184 @@
+"""Finds where each pixel of the reference frame lies in another frame, and how bright it is there.
+
+Both steps track points by OpenCV's pyramidal Lucas-Kanade: first on thumbnails, for the shift and
+turn of the whole frame, then on half-size previews, for a grid of nodes.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from isp.arrays import Floats
+from isp.burst import exposure
+from isp.burst.flow import SPACING, Flow, regularised
+from isp.model.metadata import Noise
+
+THUMBNAIL_SIDE = 320
+WINDOW = 21
+# Unrelated scenes correlate by less than this, once their slow gradients are taken out.
+SAME_SCENE = 0.3
+LEAST_OVERLAP = 0.25
+
+
+class Match(NamedTuple):
+    """How a frame relates to the reference."""
+
+    flow: Flow
+    exposure: float
+    """The frame's exposure over the reference's."""
+
+
+class Aligner:
+    """Aligns frames to one reference. Pictures are linear luma at half size, (rows, columns)."""
+
+    def __init__(self, preview: Floats, denoised: Floats, noise: Noise) -> None:
+        """Exposure is measured against `preview`, and motion against `denoised`."""
+        self.denoised, self.noise = denoised, noise
+        self.shrink = max(2, -(-max(preview.shape) // THUMBNAIL_SIDE))
+        self.thumbnail = self._thumbnail(preview)
+        shot, read = (float(term.mean()) for term in noise)
+        self.offset = 0.002 + 2 * read**0.5 + 2 * shot
+        self.brightest = max(float(np.quantile(self.thumbnail, 0.999)) * 1.2, self.offset)
+        self._template: _Template | None = None
+
+    def match(self, preview: Floats, noise: Noise, stated_exposure: float) -> Match | None:
+        """Align a frame's preview. None if it shows another scene."""
+        thumbnail, size = self._thumbnail(preview), self.thumbnail.shape[::-1]
+        ratio = exposure.rough_ratio(thumbnail, self.thumbnail, stated_exposure)
+        pose = _pose(self._encoded(self.thumbnail, ratio), self._encoded(thumbnail / ratio, ratio))
+        thumbnail = _warped(thumbnail, pose)
+        shared = _inside(np.indices(size[::-1])[::-1].transpose(1, 2, 0), pose, size, 0)
+        if shared.mean() < LEAST_OVERLAP:
+            return None
+        ratio = exposure.measured_ratio(thumbnail[shared], self.thumbnail[shared], stated_exposure)
+        if self._differs(thumbnail / ratio, shared, noise, ratio):
+            return None
+        return Match(self._flow(preview, _enlarged(pose, self.shrink), ratio), ratio)
+
+    def _flow(self, preview: Floats, pose: Floats, ratio: float) -> Flow:
+        if self._template is None or self._template.top != self._top(ratio):
+            self._template = _Template.of(self._encoded(self.denoised, ratio), self._top(ratio))
+        picture, nodes, structure, _ = self._template
+        moving = self._encoded(_warped(preview, pose) / np.float32(ratio), ratio)
+        size, margin = preview.shape[::-1], WINDOW // 2
+        usable = _inside(nodes, pose, size, margin) & _inside(nodes, np.eye(2, 3), size, margin)
+        shifts = np.zeros(nodes.shape, np.float32)
+        if usable.any():
+            found, tracked = _tracked(picture, moving, nodes[usable], levels=2)
+            shifts[usable] = (found - nodes[usable]) * tracked[:, None]
+            usable[usable] = tracked
+        places = nodes + regularised(shifts, structure * usable[..., None, None])
+        return Flow(2 * (places @ pose[:, :2].T + pose[:, 2] - nodes).astype(np.float32))
+
+    def _differs(self, thumbnail: Floats, shared: np.ndarray, noise: Noise, ratio: float) -> bool:
+        """Whether an aligned thumbnail is unlike the reference's, by more than noise explains."""
+        top = self._top(ratio)
+        bands = []
+        for picture in thumbnail, self.thumbnail:
+            root = np.sqrt(picture.clip(-self.offset / 2, top) + self.offset)
+            bands.append((root - cv2.GaussianBlur(root, (0, 0), 6))[shared])
+        level = self.thumbnail[shared].clip(0, top)
+        variance = sum(
+            (terms.shot.mean() * level * gain + terms.read.mean()) / gain**2
+            for terms, gain in ((noise, ratio), (self.noise, 1))
+        )
+        by_noise = np.mean(variance / (4 * (level + self.offset))) / (2 * self.shrink) ** 2
+        own, other = bands
+        alike = own @ other > SAME_SCENE * max(np.sqrt((own @ own) * (other @ other)), 1e-12)
+        return not alike and np.mean((own - other) ** 2) > 4 * by_noise + 1e-6
+
+    def _thumbnail(self, preview: Floats) -> Floats:
+        rows, columns = (max(size // self.shrink, 1) for size in preview.shape)
+        whole = preview[: rows * self.shrink, : columns * self.shrink]
+        return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+
+    def _top(self, ratio: float) -> float:
+        """The luma up to which a frame of this exposure and the reference show the same."""
+        if abs(np.log2(ratio)) < 0.3:
+            return self.brightest
+        return min(self.brightest, exposure.UNCLIPPED / max(ratio, 1))
+
+    def _encoded(self, luma: Floats, ratio: float) -> np.ndarray:
+        """Bytes in which noise is about even, smoothed so that they interpolate well."""
+        top = self._top(ratio)
+        smooth = cv2.GaussianBlur(luma.clip(None, top), (5, 5), 0.8)
+        root = cv2.sqrt(np.maximum(smooth + np.float32(self.offset), 0, out=smooth))
+        low, high = np.sqrt([0.8 * self.offset, top + self.offset])
+        return cv2.addWeighted(
+            root, 255 / (high - low), root, 0, -255 * low / (high - low), dtype=cv2.CV_8U
+        )
+
+
+class _Template(NamedTuple):
+    """The reference's picture, its nodes as (x, y), and the structure tensor around each."""
+
+    picture: np.ndarray
+    nodes: Floats
+    structure: Floats
+    top: float
+
+    @classmethod
+    def of(cls, picture: np.ndarray, top: float) -> _Template:
+        step = SPACING // 2
+        lines = [np.arange(0, size + step, step) for size in picture.shape]
+        nodes = np.stack(np.meshgrid(*lines[::-1]), -1).astype(np.float32)
+        at = np.ix_(*(line.clip(0, size - 1) for line, size in zip(lines, picture.shape)))
+        across, down = cv2.spatialGradient(picture)
+        xx, xy, yy = (
+            cv2.blur(cv2.multiply(a, b, dtype=cv2.CV_32F), (WINDOW, WINDOW))[at]
+            for a, b in ((across, across), (across, down), (down, down))
+        )
+        structure = np.stack([xx, xy, xy, yy], -1).reshape(*xx.shape, 2, 2)
+        return cls(picture, nodes, structure, top)
+
+
+def _pose(reference: np.ndarray, moving: np.ndarray) -> Floats:
+    """The shift, turn and scale that most corners agree on, as a 2x3 matrix on (x, y)."""
+    corners = cv2.goodFeaturesToTrack(reference, 150, 0.001, max(reference.shape) / 24)
+    if corners is None:
+        return np.eye(2, 3)
+    corners = corners.reshape(-1, 2)
+    found, tracked = _tracked(reference, moving, corners, levels=4)
+    if tracked.sum() < 4:
+        return np.eye(2, 3)
+    pose, agreeing = cv2.estimateAffinePartial2D(
+        corners[tracked], found[tracked], ransacReprojThreshold=1
+    )
+    if pose is None or agreeing.sum() < max(4, len(corners) / 10):
+        return np.eye(2, 3)
+    return np.asarray(pose, float)
+
+
+def _tracked(
+    reference: np.ndarray, moving: np.ndarray, points: Floats, levels: int
+) -> tuple[Floats, np.ndarray]:
+    """Where each (x, y) of the reference lies in `moving`, and whether it was found."""
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.01)
+    found, status, _ = cv2.calcOpticalFlowPyrLK(
+        reference,
+        moving,
+        points,
+        points.copy(),
+        winSize=(WINDOW, WINDOW),
+        maxLevel=levels,
+        criteria=stop,
+        minEigThreshold=1e-6,
+    )
+    return found.reshape(-1, 2), status.ravel() > 0
+
+
+def _warped(picture: Floats, pose: Floats) -> Floats:
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(picture, pose, picture.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
+
+
+def _inside(points: Floats, pose: Floats, size: tuple[int, ...], margin: int) -> np.ndarray:
+    moved = points @ pose[:, :2].T + pose[:, 2]
+    return np.asarray(((moved > margin - 0.5) & (moved < np.subtract(size, margin + 0.5))).all(-1))
+
+
+def _enlarged(pose: Floats, factor: int) -> Floats:
+    """The same motion in a picture that is `factor` times as large."""
+    centre = np.full(2, (factor - 1) / 2)
+    return np.column_stack([pose[:, :2], factor * pose[:, 2] + centre - pose[:, :2] @ centre])

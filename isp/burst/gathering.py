@@ -1,0 +1,256 @@
+"""Gathers the samples of each frame on the pixels of the reference frame.
+
+A pixel takes the nearest sample of each frame, whatever its colour, so no measured value is ever
+interpolated. What is averaged is the sample's difference from a guide, the developed reference,
+at the sample's exact place. That makes up for the fraction of a pixel by which it is off.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from isp import arrays
+from isp.arrays import Floats
+from isp.burst import motion
+from isp.burst.flow import Flow
+from isp.burst.motion import CELL
+from isp.engine.devices import cores, own_threads
+from isp.engine.executor import Executor
+from isp.grid.fields import Product
+from isp.grid.region import Region
+from isp.model.burst import BurstSamples
+from isp.model.frame import Frame
+from isp.model.metadata import Metadata, Noise
+
+TILE = 512
+NO_SAMPLE = 255
+# The share of the clip level from which a sample may be clipped.
+NEAR_CLIP = 0.92
+# Exposures that differ by less than this factor clip alike.
+SAME_EXPOSURE = 1.2
+# Half floats end at 65504.
+GREATEST_WEIGHT = 256
+
+
+class Aligned(NamedTuple):
+    """A corrected frame, and how it relates to the reference."""
+
+    frame: Frame
+    flow: Flow | None
+    """None for the reference itself."""
+    exposure: float
+    noise: Noise
+
+
+class Gatherer:
+    """Holds the running means of a burst. Its memory does not depend on the number of frames."""
+
+    def __init__(self, guide: Floats, meta: Metadata, clip: Floats) -> None:
+        """`guide` is in half floats, (colours, rows, columns), and `meta` the reference's.
+
+        `clip` is the level at which each colour of the sensor clips.
+        """
+        self.meta, self.clip = meta, clip[: len(guide), None, None].astype(np.float32)
+        self.samples = BurstSamples(guide, *(np.zeros(guide.shape, np.float16) for _ in range(2)))
+        self.shortest = 1.0
+        """The exposure of the frame that the guide's highlights come from."""
+        self._whole = Region.whole(meta.shape)
+        cells = (len(guide), *(-(-size // CELL) for size in meta.shape))
+        self._level, self._detail = np.empty(cells, np.float32), np.empty(cells, np.float32)
+        self._each_tile(self._describe_guide)
+
+    def add(self, frame: Aligned) -> None:
+        """Average a frame's samples in, wherever they agree with the guide."""
+        self._each_tile(partial(self._add, frame))
+
+    def extend_range(self, frame: Aligned, developed: Callable[[], Executor]) -> None:
+        """If the frame is the shortest exposure so far, take the guide's highlights from it."""
+        if frame.exposure * SAME_EXPOSURE < self.shortest:
+            # All are found before any is made, since each tile looks into its neighbours.
+            changes = self._each_tile(partial(self._highlights, frame, developed()))
+            for tile, change in changes.items():
+                if change is not None:
+                    _part(self.samples.residual, tile)[:] -= change
+                    _part(self.samples.guide, tile)[:] += change
+            self.shortest = frame.exposure
+            self._each_tile(self._describe_guide)
+
+    def _add(self, aligned: Aligned, tile: Region) -> None:
+        region = _cells(tile, motion.MARGIN if aligned.flow else 0)
+        layers = self._nearest_samples(aligned, region)
+        colours = range(len(self.clip))
+        residuals = [layers[colour % len(layers)][0] for colour in colours]
+        masks = [cv2.compare(layers[c % len(layers)][1], c, cv2.CMP_EQ) for c in colours]
+        weight = None
+        if aligned.flow:
+            own, reference = self._variances(aligned, region)
+            detail = self._of_cells(self._detail, region)
+            weight = motion.agreement(residuals, masks, np.maximum(own, reference), detail)
+            weight *= (reference.sum(0) / own.sum(0)).clip(0, GREATEST_WEIGHT)
+            weight = _part(cv2.resize(weight, region.shape[::-1]), tile, region)
+        for layer, (residual, _) in enumerate(layers):
+            chosen = {c: _part(masks[c], tile, region) for c in colours[layer :: len(layers)]}
+            self._average_in(tile, _part(residual, tile, region), weight, chosen)
+
+    def _average_in(
+        self, tile: Region, residual: Floats, weight: Floats | None, masks: dict[int, np.ndarray]
+    ) -> None:
+        """Update each pixel's mean and count for the one colour that its mask gives it."""
+        stores = self.samples.residual, self.samples.count
+        planes = [{c: _part(store[c], tile) for c in masks} for store in stores]
+        picked = np.zeros((2, *tile.shape), np.float16)
+        for own, result in zip(planes, picked):
+            for colour, mask in masks.items():
+                cv2.copyTo(own[colour], mask, result)
+        mean, count = both = arrays.from_half(picked)
+        count += 1 if weight is None else weight
+        step = (residual - mean) / (count + np.float32(1e-12))
+        mean += step if weight is None else step * weight
+        for own, result in zip(planes, arrays.to_half(both)):
+            for colour, mask in masks.items():
+                cv2.copyTo(result, mask, own[colour])
+
+    def _nearest_samples(self, aligned: Aligned, region: Region) -> list[tuple[Floats, np.ndarray]]:
+        """For each channel of the frame, the residual and the colour of each pixel's sample."""
+        frame, flow, exposure, _ = aligned
+        across, down = flow.at(region) if flow else np.zeros((2, *region.shape), np.float32)
+        whole_across, whole_down = np.rint(across), np.rint(down)
+        source = self._reached(region, across, down)
+        at = _positions(whole_across, whole_down, region, source)
+        (rows, columns), (height, width) = region.grid, self.meta.shape
+        # Beyond the reference's edge there is nothing to compare with.
+        at[0][(rows < 0) | (rows >= height)] = at[0][:, (columns < 0) | (columns >= width)] = -1
+        held = region.grown(2)
+        guide = self._guide(held)
+        x, y = _positions(whole_across - across, whole_down - down, region, held)
+        layers = []
+        for channel, colours in enumerate(_colours(frame.meta, source)):
+            values = np.ascontiguousarray(source.cut(frame.pixels)[..., channel])
+            limits = self._limits(frame.meta, source, colours)
+            if exposure > self.shortest * SAME_EXPOSURE:
+                colours[values >= 0.99 * limits] = NO_SAMPLE
+            colours = cv2.remap(colours, *at, cv2.INTER_NEAREST, borderValue=(NO_SAMPLE,))
+            # With the guide's planes one below another, each pixel interpolates its own colour.
+            rows = cv2.scaleAdd(cv2.min(colours, len(guide) - 1).astype("f4"), held.shape[0], y)
+            expected = cv2.remap(guide.reshape(-1, held.shape[1]), x, rows, cv2.INTER_CUBIC)
+            # By the guide, since to drop samples for their own high value would darken the mean.
+            ceiling = NEAR_CLIP / max(exposure, self.shortest)
+            if expected.max() > ceiling * limits.min():
+                colours[expected > ceiling * cv2.remap(limits, *at, cv2.INTER_NEAREST)] = NO_SAMPLE
+            samples = cv2.remap(values, *at, cv2.INTER_NEAREST)
+            layers.append((cv2.addWeighted(samples, 1 / exposure, expected, -1, 0), colours))
+        return layers
+
+    def _highlights(self, aligned: Aligned, developed: Executor, tile: Region) -> Floats | None:
+        """The change to a tile of the guide that puts the frame's values in place of clipped ones."""
+        assert aligned.flow
+        region = tile.grown(2)
+        old = self._guide(region)
+        limit = self.clip * self._shading(self.meta, region) / self.shortest
+        clipped = arrays.smoothstep(old / limit, 0.85 * NEAR_CLIP, NEAR_CLIP)
+        share = arrays.greatest_around(clipped.max(0)[..., None], 2)[..., 0]
+        if not share.any():
+            return None
+        across, down = aligned.flow.at(region)
+        source = self._reached(region, across, down)
+        x, y = _positions(across, down, region, source)
+        rgb = arrays.remap(developed.read(source), y, x, cubic=True) / np.float32(aligned.exposure)
+        new = arrays.planar(rgb)[: len(old), ..., 0]
+        # Where the frame shows something else, all that is known is that the highlight was bright.
+        apart = abs(np.minimum(new, limit) - np.minimum(old, limit)) / limit
+        moved = arrays.smoothstep(cv2.blur(apart.max(0), (5, 5)), 0.15, 0.3)
+        white = self.meta.capture.neutral_or_grey[: len(old), None, None]
+        new += moved * (old + clipped * ((old / white).max(0) * white - old) - new)
+        return arrays.to_half(_part(share * (new - old), tile, region).astype(np.float32))
+
+    def _describe_guide(self, tile: Region) -> None:
+        region = _cells(tile, CELL)
+        guide, cells = self._guide(region), Region(*(edge // CELL for edge in _cells(tile, 0)))
+        _part(self._detail, cells)[:] = motion.fine_detail(guide)[:, 1:-1, 1:-1]
+        _part(self._level, cells)[:] = [motion.cell_means(plane)[1:-1, 1:-1] for plane in guide]
+
+    def _variances(self, aligned: Aligned, region: Region) -> list[Floats]:
+        """The variance of the frame's samples, and of the reference's, in each cell."""
+        level = self._of_cells(self._level, region).clip(0)
+        shading = self._shading(self.meta, region, CELL)
+        found = []
+        for noise, exposure in (aligned.noise, aligned.exposure), (self.meta.noise, 1):
+            assert noise
+            shot, read = (term[: len(level), None, None].astype(np.float32) for term in noise)
+            gain = shading / np.float32(exposure)
+            # Even without noise, no two frames agree exactly.
+            found.append((shot * level + read * gain) * gain + (0.002 * level + 1e-5) ** 2)
+        return found
+
+    def _guide(self, region: Region) -> Floats:
+        return _extended(self.samples.guide, region, arrays.from_half)
+
+    def _of_cells(self, planes: Floats, region: Region) -> Floats:
+        return _extended(planes, Region(*(edge // CELL for edge in region)), np.asarray)
+
+    def _limits(self, meta: Metadata, region: Region, colours: np.ndarray) -> Floats:
+        """The level at which each sample of a region clips."""
+        table = np.resize(self.clip.ravel(), 256)
+        limits = cv2.LUT(colours, table)
+        if meta.sensor.applied_shading:
+            limits *= Product(meta.sensor.applied_shading).at(region.grid)[..., 0]
+        return limits
+
+    def _shading(self, meta: Metadata, region: Region, step: int = 1) -> Floats:
+        """The lens shading's gains, shaped to broadcast against (colours, rows, columns)."""
+        grid = region.grid._make(line[::step] for line in region.grid)
+        gains = Product(meta.as_rgb().sensor.applied_shading).at(grid)
+        return np.asarray(np.moveaxis(gains, -1, 0)[: len(self.clip)])
+
+    def _reached(self, region: Region, across: Floats, down: Floats) -> Region:
+        """The part of a frame that a region's shifts lead to. It is never empty."""
+        (left, right), (top, bottom) = (cv2.minMaxLoc(shifts)[:2] for shifts in (across, down))
+        edges = np.add(region, [top - 3, left - 3, bottom + 3, right + 3]).astype(int)
+        height, width = self.meta.shape
+        return Region(*edges.clip([0, 0, 1, 1], [height - 1, width - 1, height, width]).tolist())
+
+    def _each_tile[Result](self, work: Callable[[Region], Result]) -> dict[Region, Result]:
+        tiles = list(self._whole.tiles((TILE, TILE)))
+        with own_threads(), ThreadPoolExecutor(cores()) as pool:
+            return dict(zip(tiles, pool.map(work, tiles)))
+
+
+def _colours(meta: Metadata, region: Region) -> list[np.ndarray]:
+    """For each channel of a frame, the colour of each sample in a region."""
+    if meta.cfa is None:
+        return [np.full(region.shape, channel, np.uint8) for channel in range(meta.channels)]
+    colours = region.grid.repeat(meta.cfa.tile.astype(np.uint8))
+    if meta.sensor.missing:
+        missing = meta.sensor.missing.at(region.grid)[..., 0] > 0
+        colours[np.broadcast_to(missing, region.shape)] = NO_SAMPLE
+    return [colours]
+
+
+def _positions(across: Floats, down: Floats, region: Region, held: Region) -> tuple[Floats, Floats]:
+    """The x and y in an array that holds `held`, of a region's pixels after their shifts."""
+    rows, columns = (line.astype(np.float32) for line in region.moved(-held.top, -held.left).grid)
+    return across + columns, down + rows[:, None]
+
+
+def _cells(region: Region, margin: int) -> Region:
+    return region.aligned((CELL, CELL)).grown(margin)
+
+
+def _part[Planes: np.ndarray](planes: Planes, part: Region, held: Region | None = None) -> Planes:
+    """A view of a region in planes shaped (..., rows, columns)."""
+    view: Planes = part.cut(planes[..., None], held)[..., 0]
+    return view
+
+
+def _extended(planes: Floats, region: Region, convert: Callable[[Floats], Floats]) -> Floats:
+    """A region of planes, which are extended where it overhangs them."""
+    inside = region.overlap(Region.whole((planes.shape[1], planes.shape[2])))
+    values = convert(_part(planes, inside))
+    if inside == region:
+        return values
+    top, left, bottom, right = abs(np.subtract(region, inside))
+    return np.pad(values, ((0, 0), (top, bottom), (left, right)), "edge")

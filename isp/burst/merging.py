@@ -1,0 +1,177 @@
+"""`isp.merge`: the frames of a burst as one frame."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Literal
+
+import numpy as np
+from xxhash import xxh3_128_digest
+
+from isp import arrays
+from isp.arrays import Floats
+from isp.burst import exposure, pooling
+from isp.burst.alignment import Aligner
+from isp.burst.frames import Corrected, HalfLuma, check_alike, check_mergeable, corrections
+from isp.burst.gathering import Aligned, Gatherer
+from isp.engine.devices import own_threads
+from isp.engine.executor import Executor
+from isp.engine.pipeline import Pipeline
+from isp.engine.plan import Plan
+from isp.engine.stage import Stage, plan_stages
+from isp.errors import InputError, SettingsError
+from isp.model.burst import Burst
+from isp.model.frame import Frame
+from isp.model.metadata import Metadata, Noise
+
+type Reference = int | Literal["sharpest"]
+type Progress = Callable[..., Iterable[int]]
+
+
+def merge(
+    frames: Sequence[Frame],
+    pipeline: Pipeline | str | PathLike[str] = "full",
+    *,
+    reference: Reference = 0,
+    names: Sequence[str] | None = None,
+    device: str = "cpu",
+    progress: Progress = lambda steps, total: steps,
+) -> Frame:
+    """Merge raw frames of one scene into one frame, for `pipeline` to run on.
+
+    Each frame first gets the pipeline's sensor corrections, which the pipeline then skips. The
+    result has the view and the metadata of the `reference`: a frame's index, or `sharpest`.
+
+    Frames are taken from the sequence one at a time, so it may read them on demand. `names` are
+    what messages call them. `progress` is called like `tqdm`.
+    """
+    if not len(frames):
+        raise InputError("a burst needs at least one frame")
+    if reference != "sharpest" and reference not in range(len(frames)):
+        last = len(frames) - 1
+        raise SettingsError(f"the reference is sharpest or a frame from 0 to {last}: {reference}")
+    if len(frames) == 1:
+        return frames[0]
+    pipeline = pipeline if isinstance(pipeline, Pipeline) else Pipeline.load(pipeline)
+    names = names or [f"frame {index}" for index in range(len(frames))]
+    if reference == "sharpest":
+        reference = _sharpest(frames, names, corrections(pipeline), device, progress)
+    steps = iter(progress(range(len(frames)), total=len(frames)))
+    next(steps)
+    merger = _Merger(frames[reference], names[reference], pipeline, device)
+    others = (index for index in range(len(frames)) if index != reference)
+    for _, index in zip(steps, others, strict=True):
+        merger.add(frames[index], names[index])
+    if merger.frames > 1:
+        return merger.result()
+    alone = frames[reference]
+    return Frame(alone.pixels, alone.meta.with_notices(*merger.notices))
+
+
+def _sharpest(
+    frames: Sequence[Frame],
+    names: Sequence[str],
+    stages: list[Stage],
+    device: str,
+    progress: Progress,
+) -> int:
+    scores = []
+    for index in progress(range(len(frames)), total=len(frames)):
+        frame = frames[index]
+        check_mergeable(frame.meta, names[index])
+        scores.append(Corrected.of(frame, stages, device).sharpness())
+    return int(np.argmax(scores))
+
+
+class _Merger:
+    """A merge in progress."""
+
+    def __init__(self, raw: Frame, name: str, pipeline: Pipeline, device: str) -> None:
+        check_mergeable(raw.meta, name)
+        self.name, self.device, self.as_read = name, device, raw.meta
+        self.frames, self.notices, self.seen = 1, list[str](), {_digest(raw): name}
+        stages = corrections(pipeline)
+        # The reference settles the CFA for all, since a dark frame might not show it.
+        self.stages = [stage for stage in stages if stage.name != "cfa_detect"]
+        self.sensor = plan_stages([s for s in stages if s not in self.stages], raw).source.sensor
+        corrected = Corrected.of(raw, stages, device)
+        self.record = corrected.frame.record
+        self.demosaic = next(
+            (stage for stage in pipeline.stages if stage.name == "demosaic"),
+            Stage.named("demosaic"),
+        ).replace(denoise=1)
+        plan = plan_stages([self.demosaic], corrected.frame, device)
+        self.noise: Noise = plan.steps[0].stage.noise.model()
+        self.meta = corrected.frame.meta.replace(noise=self.noise)
+        guide, denoised = _guide(plan, 3 if self.meta.cfa else self.meta.channels)
+        clip = Stage.named("highlights").resolve(plan).model_dump()["clip"]
+        self.aligner = Aligner(corrected.preview, denoised, self.noise)
+        self.gatherer = Gatherer(guide, self.meta, np.ones(3) * clip)
+        self.gatherer.add(Aligned(corrected.frame, None, 1, self.noise))
+
+    def add(self, raw: Frame, name: str) -> None:
+        """Merge a further frame in, or leave it out with a notice."""
+        check_mergeable(raw.meta, name)
+        check_alike(raw.meta, name, self.as_read, self.name)
+        # Its noise would not average out, though the denoiser would be told that it had.
+        if (digest := _digest(raw)) in self.seen:
+            self.notices.append(f"left out {name}: it is a copy of {self.seen[digest]}")
+            return
+        self.seen[digest] = name
+        if self.sensor.cfa:
+            raw = Frame(raw.pixels, raw.meta.retagged(self.sensor.cfa, self.sensor.cfa_source))
+        corrected = Corrected.of(raw, self.stages, self.device)
+        frame, noise = corrected.frame, self._noise_of(corrected.frame.meta)
+        stated = exposure.stated_ratio(frame.meta, self.meta)
+        with own_threads():
+            match = self.aligner.match(corrected.preview, noise, stated)
+        if match is None:
+            self.notices.append(f"left out {name}: it shows another scene than {self.name}")
+            return
+        aligned = Aligned(frame, match.flow, match.exposure, noise)
+        self.gatherer.extend_range(aligned, lambda: self._developed(frame, noise))
+        self.gatherer.add(aligned)
+        self.frames += 1
+
+    def result(self) -> Frame:
+        """The merged frame. Its white level is that of the shortest exposure."""
+        samples, scale, meta = self.gatherer.samples, self.gatherer.shortest, self.meta
+        counts = pooling.counts(samples, scale * meta.channels) / meta.channels
+        usual = float(np.median(counts[::4, ::4]))
+        cfa = meta.cfa and meta.cfa.nearest_bayer()
+        names = tuple(stage.name for stage in self.record.stages)
+        meta = (meta.as_mosaic(cfa) if cfa else meta).replace(
+            burst=Burst(self.frames, names, samples if cfa else None, scale, usual),
+            noise=Noise(self.noise.shot * scale, self.noise.read * scale**2).scaled(1 / usual),
+            noise_map=pooling.noise_map(usual / counts, meta.shape),
+            baseline_exposure=meta.capture.baseline_exposure - float(np.log2(scale)),
+            notices=(*self.record.notices, *self.notices),
+        )
+        return Frame(pooling.pooled(samples, cfa, scale), meta, replace(self.record, notices=()))
+
+    def _noise_of(self, meta: Metadata) -> Noise:
+        """A frame's own noise model, else the reference's at the frame's gain."""
+        if meta.noise and not self.demosaic.model_dump()["noise"]:
+            return meta.noise
+        gain = exposure.gain_ratio(meta, self.meta)
+        return Noise(self.noise.shot * gain, self.noise.read * gain**2)
+
+    def _developed(self, frame: Frame, noise: Noise) -> Executor:
+        frame = Frame(frame.pixels, frame.meta.replace(noise=noise))
+        plan = plan_stages([self.demosaic.replace(noise=None)], frame, self.device)
+        return Executor(plan.pixels, plan.ops, plan.device)
+
+
+def _guide(plan: Plan, colours: int) -> tuple[Floats, Floats]:
+    """A plan's RGB as planes of half floats, and its luma at half size."""
+    guide, lumas, top = np.empty((colours, *plan.meta.shape), np.float16), [], 0
+    for band in plan.bands():
+        planes = arrays.planar(band)[:colours, ..., 0]
+        guide[:, top : top + len(band)] = arrays.to_half(planes)
+        top += len(band)
+        lumas.append(Executor(band, [HalfLuma()]).render(max(band.shape))[..., 0])
+    return guide, np.vstack(lumas)
+
+
+def _digest(frame: Frame) -> bytes:
+    return xxh3_128_digest(np.ascontiguousarray(frame).data)

@@ -1,0 +1,53 @@
+"""What a merged burst measured, beyond the mosaic that stands for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from isp import arrays
+from isp.arrays import Array, Floats
+from isp.grid.region import Grid, Region
+
+
+@dataclass(frozen=True, eq=False)
+class BurstSamples:
+    """The samples of all frames, gathered on the reference frame's pixels, colour by colour.
+
+    Each array is shaped (colours, rows, columns), in half floats, without white balance.
+    """
+
+    guide: Floats
+    """The reference frame, demosaicked and denoised."""
+    residual: Floats
+    """The mean of the samples that fell on each pixel, less the guide."""
+    count: Floats
+    """How many samples of the reference frame that mean is worth. It is 0 where none fell."""
+
+    def at(self, grid: Grid, beside: Array = None) -> list[Array]:
+        """Guide, residual and count at `grid`, each in float32 as (rows, columns, colours)."""
+        top, left = (int(line.min()) for line in grid)
+        region = Region(top, left, *(int(line.max()) + 1 for line in grid))
+        found = []
+        for planes in self.guide, self.residual, self.count:
+            part = arrays.from_half(region.cut(planes[..., None])[..., 0])
+            pixels = arrays.merge(list(part[..., None]))
+            if not all(map(np.array_equal, grid, region.grid)):
+                pixels = arrays.gather(pixels, grid.rows - top, grid.columns - left)
+            found.append(arrays.like(pixels, beside))
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Burst:
+    """How a frame was merged."""
+
+    frames: int
+    """How many frames went into it."""
+    corrections: tuple[str, ...]
+    """The stages that ran on each frame, and that a pipeline therefore skips."""
+    samples: BurstSamples | None = None
+    """From these, `demosaic` takes the detail that a mosaic cannot hold."""
+    scale: float = 1
+    """The reference frame's white level in the merged frame: less than 1 after a bracket."""
+    count: float = 1
+    """The usual sum of the samples' counts at a pixel, for which the frame's noise model holds."""
