@@ -1,14 +1,15 @@
 """Develops raw files through a pipeline, as `isp run` does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import isp
 from isp.batch import records
+from isp.batch.bursts import BurstFiles, find_burst, parse_reference
 from isp.batch.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, PathName, Places, find_files
 from isp.batch.inputs import existing_files, load_pipeline
 from isp.batch.item import Item, Outcome
@@ -46,6 +47,8 @@ def develop_files(
     camera: Camera | PathName | None = None,
     cfa: str | None = None,
     frame: int | None = None,
+    merge: bool = False,
+    reference: int | str | None = None,
     suffix: str | None = None,
     encoding: Mapping[str, Any] | None = None,
     roi: Box | None = None,
@@ -60,15 +63,20 @@ def develop_files(
     `output` is a file or a folder, and by default each input's own folder. In a folder, a result is
     named `<stem>_<pipeline>.<suffix>`. `overrides` and `sweeps` map `stage.parameter` to a value
     and to a list of values. `encoding` holds keywords for `isp.write`, and `roi` is left, top,
-    width and height in pixels. The rest are the options of `isp run`.
+    width and height in pixels. With `merge`, all inputs are one burst, which has one outcome. The
+    rest are the options of `isp run`.
     """
     batch = batch or Batch()
     chain, dependencies = load_pipeline(pipeline, overrides)
     chain = chain.until(until) if until else chain
     numbered = None if frame is None else f"frame{frame}"
-    label = "_".join(filter(None, [numbered, chain.name, until, "sweep" if sweeps else None]))
+    parts = [numbered, merge and "merged", chain.name, until, sweeps and "sweep"]
+    label = "_".join(str(part) for part in parts if part)
     suffix = suffix or ("png" if sweeps else "dng" if chain.gives_raw else "jpg")
-    targets = _targets(inputs, output, f"_{label}.{suffix.lstrip('.')}", batch)
+    if reference is not None and not merge:
+        raise SettingsError("--reference picks a frame of a burst: give --merge too")
+    burst = find_burst(inputs, RESULT) if merge else []
+    targets = _targets(burst[:1] or inputs, output, f"_{label}.{suffix.lstrip('.')}", batch)
     if len(targets) > 1 and (dump or save_pipeline):
         raise SettingsError("--dump and --save-pipeline take one input at a time")
     task = _Task(
@@ -76,6 +84,7 @@ def develop_files(
         Camera.of(camera),
         cfa,
         frame,
+        parse_reference(reference or 0, burst) if merge else None,
         dict(encoding or {}),
         roi,
         dict(sweeps or {}),
@@ -88,12 +97,19 @@ def develop_files(
     dependencies += existing_files(camera, *swept)
     # Without the device, so that one may finish what another began.
     result_options = replace(task, dump=None, save_pipeline=None, device="cpu")
-    settings = records.settings_digest(result_options, files=dependencies)
+    settings = records.settings_digest(
+        result_options, *(path.name for path in burst), files=dependencies
+    )
     items = [
-        Item(source, Outputs(task.files(target), [source], dependencies, settings, task.dumped()))
+        Item(
+            source,
+            Outputs(task.files(target), burst or [source], dependencies, settings, task.dumped()),
+        )
         for source, target in targets.items()
     ]
-    return batch.run(task.portable() if batch.scheduler else task, items)
+    return batch.run(
+        task.portable() if batch.scheduler else partial(task, steps=batch.steps), items
+    )
 
 
 def _targets(
@@ -130,6 +146,8 @@ class _Task:
     camera: Camera
     cfa: str | None
     frame: int | None
+    reference: int | Literal["sharpest"] | None
+    """Of a burst. None where each input is developed by itself."""
     encoding: dict[str, Any]
     roi: Box | None
     sweeps: dict[str, Sequence[Any]]
@@ -144,6 +162,10 @@ class _Task:
             CFA.parse(self.cfa)
         if here:
             torch_device(self.device)
+        if self.reference is not None and self.sweeps:
+            from isp.burst.frames import check_sweepable
+
+            check_sweepable(self.pipeline, self.sweeps)
         for key, values in self.sweeps.items():
             for value in values:
                 self.pipeline.but({key: value})
@@ -175,9 +197,13 @@ class _Task:
             save_pipeline=self.save_pipeline and self.save_pipeline.absolute(),
         )
 
-    def __call__(self, item: Item) -> Report:
+    def __call__(self, item: Item, steps: Callable[..., Iterable[Any]] = Batch.steps) -> Report:
         start = perf_counter()
-        frame = isp.read(item.source, self.camera, self.cfa, self.frame)
+        if self.reference is None:
+            frame = isp.read(item.source, self.camera, self.cfa, self.frame)
+        else:
+            files = BurstFiles(item.outputs.sources, self.camera, self.cfa, self.frame)
+            frame = files.merge(self.pipeline, self.reference, self.device, steps)
         plan = self.pipeline.plan(frame, device=self.device)
         result: Frame | Plan = plan
         if self.dump or self.sweeps:  # most runs never need it
@@ -193,5 +219,7 @@ class _Task:
         if self.save_pipeline:
             Pipeline(record.stages).save(self.save_pipeline)
         how = "".join(f"; {text}" for stage in record.stages if (text := stage.summary(frame.meta)))
+        if burst := frame.meta.sensor.burst:
+            how += f"; {burst.frames} frames merged onto {burst.reference}"
         took = f"({width}x{height}, {perf_counter() - start:.2f} s)"
         return Report(f"{took}\n  CFA {record.cfa}{how}", record.notices)

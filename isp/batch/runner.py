@@ -25,6 +25,8 @@ class Batch:
     """Whether to replace files that are not isp's own untouched result of the same input."""
     progress: Callable[..., Iterable[Outcome[Any]]] = lambda outcomes, total: outcomes
     """Called as `progress(outcomes, total=count)`, like `tqdm`, to yield each outcome in turn."""
+    steps: Callable[..., Iterable[Any]] = lambda steps, total: steps
+    """The same for the steps within one item, such as the frames of a burst, on this machine."""
     note: Callable[[str], None] = lambda text: None
     """Takes each remark that is no failure."""
 

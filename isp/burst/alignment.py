@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from isp.arrays import Floats
+from isp import arrays
 from isp.burst import exposure
 from isp.burst.flow import SPACING, Flow, regularised
 from isp.model.metadata import Noise
@@ -32,7 +32,7 @@ class Match(NamedTuple):
 class Aligner:
     """Aligns frames to one reference. Pictures are linear luma at half size, (rows, columns)."""
 
-    def __init__(self, preview: Floats, denoised: Floats, noise: Noise) -> None:
+    def __init__(self, preview: np.ndarray, denoised: np.ndarray, noise: Noise) -> None:
         """Exposure is measured against `preview`, and motion against `denoised`."""
         self.denoised, self.noise = denoised, noise
         self.shrink = max(2, -(-max(preview.shape) // THUMBNAIL_SIDE))
@@ -42,7 +42,7 @@ class Aligner:
         self.brightest = max(float(np.quantile(self.thumbnail, 0.999)) * 1.2, self.offset)
         self._template: _Template | None = None
 
-    def match(self, preview: Floats, noise: Noise, stated_exposure: float) -> Match | None:
+    def match(self, preview: np.ndarray, noise: Noise, stated_exposure: float) -> Match | None:
         """Align a frame's preview. None if it shows another scene."""
         thumbnail, size = self._thumbnail(preview), self.thumbnail.shape[::-1]
         ratio = exposure.rough_ratio(thumbnail, self.thumbnail, stated_exposure)
@@ -56,7 +56,7 @@ class Aligner:
             return None
         return Match(self._flow(preview, _enlarged(pose, self.shrink), ratio), ratio)
 
-    def _flow(self, preview: Floats, pose: Floats, ratio: float) -> Flow:
+    def _flow(self, preview: np.ndarray, pose: np.ndarray, ratio: float) -> Flow:
         if self._template is None or self._template.top != self._top(ratio):
             self._template = _Template.of(self._encoded(self.denoised, ratio), self._top(ratio))
         picture, nodes, structure, _ = self._template
@@ -71,7 +71,9 @@ class Aligner:
         places = nodes + regularised(shifts, structure * usable[..., None, None])
         return Flow(2 * (places @ pose[:, :2].T + pose[:, 2] - nodes).astype(np.float32))
 
-    def _differs(self, thumbnail: Floats, shared: np.ndarray, noise: Noise, ratio: float) -> bool:
+    def _differs(
+        self, thumbnail: np.ndarray, shared: np.ndarray, noise: Noise, ratio: float
+    ) -> bool:
         """Whether an aligned thumbnail is unlike the reference's, by more than noise explains."""
         top = self._top(ratio)
         bands = []
@@ -88,7 +90,7 @@ class Aligner:
         alike = own @ other > SAME_SCENE * max(np.sqrt((own @ own) * (other @ other)), 1e-12)
         return not alike and np.mean((own - other) ** 2) > 4 * by_noise + 1e-6
 
-    def _thumbnail(self, preview: Floats) -> Floats:
+    def _thumbnail(self, preview: np.ndarray) -> np.ndarray:
         rows, columns = (max(size // self.shrink, 1) for size in preview.shape)
         whole = preview[: rows * self.shrink, : columns * self.shrink]
         return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
@@ -99,23 +101,21 @@ class Aligner:
             return self.brightest
         return min(self.brightest, exposure.UNCLIPPED / max(ratio, 1))
 
-    def _encoded(self, luma: Floats, ratio: float) -> np.ndarray:
+    def _encoded(self, luma: np.ndarray, ratio: float) -> np.ndarray:
         """Bytes in which noise is about even, smoothed so that they interpolate well."""
         top = self._top(ratio)
         smooth = cv2.GaussianBlur(luma.clip(None, top), (5, 5), 0.8)
         root = cv2.sqrt(np.maximum(smooth + np.float32(self.offset), 0, out=smooth))
         low, high = np.sqrt([0.8 * self.offset, top + self.offset])
-        return cv2.addWeighted(
-            root, 255 / (high - low), root, 0, -255 * low / (high - low), dtype=cv2.CV_8U
-        )
+        return np.asarray(arrays.quantise(root, 255 / (high - low), 8, low))
 
 
 class _Template(NamedTuple):
     """The reference's picture, its nodes as (x, y), and the structure tensor around each."""
 
     picture: np.ndarray
-    nodes: Floats
-    structure: Floats
+    nodes: np.ndarray
+    structure: np.ndarray
     top: float
 
     @classmethod
@@ -133,7 +133,7 @@ class _Template(NamedTuple):
         return cls(picture, nodes, structure, top)
 
 
-def _pose(reference: np.ndarray, moving: np.ndarray) -> Floats:
+def _pose(reference: np.ndarray, moving: np.ndarray) -> np.ndarray:
     """The shift, turn and scale that most corners agree on, as a 2x3 matrix on (x, y)."""
     corners = cv2.goodFeaturesToTrack(reference, 150, 0.001, max(reference.shape) / 24)
     if corners is None:
@@ -151,8 +151,8 @@ def _pose(reference: np.ndarray, moving: np.ndarray) -> Floats:
 
 
 def _tracked(
-    reference: np.ndarray, moving: np.ndarray, points: Floats, levels: int
-) -> tuple[Floats, np.ndarray]:
+    reference: np.ndarray, moving: np.ndarray, points: np.ndarray, levels: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Where each (x, y) of the reference lies in `moving`, and whether it was found."""
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.01)
     found, status, _ = cv2.calcOpticalFlowPyrLK(
@@ -168,17 +168,17 @@ def _tracked(
     return found.reshape(-1, 2), status.ravel() > 0
 
 
-def _warped(picture: Floats, pose: Floats) -> Floats:
+def _warped(picture: np.ndarray, pose: np.ndarray) -> np.ndarray:
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(picture, pose, picture.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
 
 
-def _inside(points: Floats, pose: Floats, size: tuple[int, ...], margin: int) -> np.ndarray:
+def _inside(points: np.ndarray, pose: np.ndarray, size: tuple[int, ...], margin: int) -> np.ndarray:
     moved = points @ pose[:, :2].T + pose[:, 2]
     return np.asarray(((moved > margin - 0.5) & (moved < np.subtract(size, margin + 0.5))).all(-1))
 
 
-def _enlarged(pose: Floats, factor: int) -> Floats:
+def _enlarged(pose: np.ndarray, factor: int) -> np.ndarray:
     """The same motion in a picture that is `factor` times as large."""
     centre = np.full(2, (factor - 1) / 2)
     return np.column_stack([pose[:, :2], factor * pose[:, 2] + centre - pose[:, :2] @ centre])

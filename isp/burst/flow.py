@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from isp.arrays import Floats
 from isp.grid.region import Region
 
 SPACING = 32
@@ -23,10 +22,10 @@ LOCAL_SCALES, SIGNIFICANT = (3, 1, 0.4), 12
 class Flow:
     """How far each pixel of the reference frame has moved in another frame."""
 
-    nodes: Floats
+    nodes: np.ndarray
     """Shaped (rows, columns, 2): across and down, in pixels."""
 
-    def at(self, region: Region) -> tuple[Floats, Floats]:
+    def at(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
         """The shifts across and down of each pixel in a region."""
         # The first node lies at the centre of the first 2x2 pixels.
         to_nodes = np.array([[1, 0, region.left - 0.5], [0, 1, region.top - 0.5]]) / SPACING
@@ -38,7 +37,7 @@ class Flow:
         return across, down
 
 
-def regularised(shifts: Floats, structure: Floats) -> Floats:
+def regularised(shifts: np.ndarray, structure: np.ndarray) -> np.ndarray:
     """The tracked shifts of a grid as one global model, plus whatever local motion is certain.
 
     `shifts` is shaped (rows, columns, 2). `structure` holds each node's 2x2 structure tensor, which
@@ -60,7 +59,7 @@ def regularised(shifts: Floats, structure: Floats) -> Floats:
     return flow
 
 
-def _global_model(shifts: Floats, precision: Floats) -> Floats:
+def _global_model(shifts: np.ndarray, precision: np.ndarray) -> np.ndarray:
     """A robust fit of a quadratic, which covers perspective and most of a rolling shutter."""
     y, x = np.meshgrid(*(np.linspace(-1, 1, size) for size in shifts.shape[:2]), indexing="ij")
     basis = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], -1)
@@ -79,15 +78,15 @@ def _global_model(shifts: Floats, precision: Floats) -> Floats:
     return np.asarray(basis @ model)
 
 
-def _local_motion(shifts: Floats, precision: Floats, sigma: float) -> Floats:
+def _local_motion(shifts: np.ndarray, precision: np.ndarray, sigma: float) -> np.ndarray:
     """The mean shift in a Gaussian window around each node, where it stands out from the noise."""
     taps = cv2.getGaussianKernel(2 * round(2.5 * sigma) + 1, sigma)
-    taps /= taps.max()
+    taps = taps / taps.max()
 
-    def summed(values: Floats) -> Floats:
+    def summed(values: np.ndarray) -> np.ndarray:
         planes = values.reshape(*values.shape[:2], -1).astype(float)
         sums = cv2.sepFilter2D(planes, -1, taps, taps, borderType=cv2.BORDER_CONSTANT)
-        return sums.reshape(values.shape)
+        return np.reshape(sums, values.shape)
 
     total = summed(precision)
     mean = _times(_inverse(total + np.eye(2)), summed(_times(precision, shifts)))
@@ -95,15 +94,15 @@ def _local_motion(shifts: Floats, precision: Floats, sigma: float) -> Floats:
     return np.asarray(mean * share[..., None])
 
 
-def _times(matrices: Floats, vectors: Floats) -> Floats:
+def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return matrices[..., 0] * vectors[..., :1] + matrices[..., 1] * vectors[..., 1:]
 
 
-def _chi_square(shifts: Floats, precision: Floats) -> Floats:
+def _chi_square(shifts: np.ndarray, precision: np.ndarray) -> np.ndarray:
     return np.asarray((shifts * _times(precision, shifts)).sum(-1))
 
 
-def _inverse(symmetric: Floats) -> Floats:
+def _inverse(symmetric: np.ndarray) -> np.ndarray:
     determinant = symmetric[..., 0, 0] * symmetric[..., 1, 1] - symmetric[..., 0, 1] ** 2
     adjugate = symmetric[..., ::-1, ::-1] * np.array([[1, -1], [-1, 1]])
     return np.asarray(adjugate / determinant[..., None, None])

@@ -1,6 +1,6 @@
 """Prepares each frame of a burst: checks that it belongs, corrects it, and makes its preview."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +12,7 @@ from isp import arrays
 from isp.arrays import Array, Floats
 from isp.engine.pipeline import Pipeline
 from isp.engine.stage import Stage, plan_stages
-from isp.errors import InputError
+from isp.errors import InputError, SettingsError
 from isp.grid.region import Grid, Region, Shape
 from isp.model.frame import Frame
 from isp.model.metadata import Domain, Metadata
@@ -34,6 +34,14 @@ def corrections(pipeline: Pipeline) -> list[Stage]:
     return found
 
 
+def check_sweepable(pipeline: Pipeline, parameters: Iterable[str]) -> None:
+    """Refuse to vary, on a merged frame, a `stage.parameter` that acts before the merge."""
+    earlier = {stage.name for stage in corrections(pipeline)}
+    for key in parameters:
+        if key.partition(".")[0] in earlier or key == "demosaic.noise":
+            raise SettingsError(f"{key} acts before the frames are merged: sweep it on one frame")
+
+
 def check_mergeable(meta: Metadata, name: str) -> None:
     """Refuse a frame that no burst can hold."""
     if meta.domain not in (Domain.CODES, Domain.MOSAIC) or meta.sensor.burst:
@@ -47,9 +55,8 @@ def check_alike(meta: Metadata, name: str, reference: Metadata, reference_name: 
     """Refuse a frame of another size, CFA or camera than the reference's."""
     for (subject, own), wanted in zip(_identity(meta).items(), _identity(reference).values()):
         if own and wanted and own != wanted:
-            raise InputError(
-                f"{name} does not belong with {reference_name}: its {subject} is {own}, not {wanted}"
-            )
+            fault = f"its {subject} is {own}, not {wanted}"
+            raise InputError(f"{name} does not belong with {reference_name}: {fault}")
 
 
 def _identity(meta: Metadata) -> dict[str, str]:

@@ -14,14 +14,13 @@ import cv2
 import numpy as np
 
 from isp import arrays
-from isp.arrays import Floats
 from isp.burst import motion
 from isp.burst.flow import Flow
 from isp.burst.motion import CELL
 from isp.engine.devices import cores, own_threads
 from isp.engine.executor import Executor
 from isp.grid.fields import Product
-from isp.grid.region import Region
+from isp.grid.region import Grid, Region
 from isp.model.burst import BurstSamples
 from isp.model.frame import Frame
 from isp.model.metadata import Metadata, Noise
@@ -49,7 +48,7 @@ class Aligned(NamedTuple):
 class Gatherer:
     """Holds the running means of a burst. Its memory does not depend on the number of frames."""
 
-    def __init__(self, guide: Floats, meta: Metadata, clip: Floats) -> None:
+    def __init__(self, guide: np.ndarray, meta: Metadata, clip: np.ndarray) -> None:
         """`guide` is in half floats, (colours, rows, columns), and `meta` the reference's.
 
         `clip` is the level at which each colour of the sensor clips.
@@ -84,7 +83,7 @@ class Gatherer:
         layers = self._nearest_samples(aligned, region)
         colours = range(len(self.clip))
         residuals = [layers[colour % len(layers)][0] for colour in colours]
-        masks = [cv2.compare(layers[c % len(layers)][1], c, cv2.CMP_EQ) for c in colours]
+        masks = [cv2.inRange(layers[c % len(layers)][1], (c,), (c,)) for c in colours]
         weight = None
         if aligned.flow:
             own, reference = self._variances(aligned, region)
@@ -97,7 +96,11 @@ class Gatherer:
             self._average_in(tile, _part(residual, tile, region), weight, chosen)
 
     def _average_in(
-        self, tile: Region, residual: Floats, weight: Floats | None, masks: dict[int, np.ndarray]
+        self,
+        tile: Region,
+        residual: np.ndarray,
+        weight: np.ndarray | None,
+        masks: dict[int, np.ndarray],
     ) -> None:
         """Update each pixel's mean and count for the one colour that its mask gives it."""
         stores = self.samples.residual, self.samples.count
@@ -114,7 +117,9 @@ class Gatherer:
             for colour, mask in masks.items():
                 cv2.copyTo(result, mask, own[colour])
 
-    def _nearest_samples(self, aligned: Aligned, region: Region) -> list[tuple[Floats, np.ndarray]]:
+    def _nearest_samples(
+        self, aligned: Aligned, region: Region
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each channel of the frame, the residual and the colour of each pixel's sample."""
         frame, flow, exposure, _ = aligned
         across, down = flow.at(region) if flow else np.zeros((2, *region.shape), np.float32)
@@ -145,8 +150,8 @@ class Gatherer:
             layers.append((cv2.addWeighted(samples, 1 / exposure, expected, -1, 0), colours))
         return layers
 
-    def _highlights(self, aligned: Aligned, developed: Executor, tile: Region) -> Floats | None:
-        """The change to a tile of the guide that puts the frame's values in place of clipped ones."""
+    def _highlights(self, aligned: Aligned, developed: Executor, tile: Region) -> np.ndarray | None:
+        """The change that puts the frame's values in place of the guide's clipped ones."""
         assert aligned.flow
         region = tile.grown(2)
         old = self._guide(region)
@@ -173,7 +178,7 @@ class Gatherer:
         _part(self._detail, cells)[:] = motion.fine_detail(guide)[:, 1:-1, 1:-1]
         _part(self._level, cells)[:] = [motion.cell_means(plane)[1:-1, 1:-1] for plane in guide]
 
-    def _variances(self, aligned: Aligned, region: Region) -> list[Floats]:
+    def _variances(self, aligned: Aligned, region: Region) -> list[np.ndarray]:
         """The variance of the frame's samples, and of the reference's, in each cell."""
         level = self._of_cells(self._level, region).clip(0)
         shading = self._shading(self.meta, region, CELL)
@@ -186,13 +191,13 @@ class Gatherer:
             found.append((shot * level + read * gain) * gain + (0.002 * level + 1e-5) ** 2)
         return found
 
-    def _guide(self, region: Region) -> Floats:
+    def _guide(self, region: Region) -> np.ndarray:
         return _extended(self.samples.guide, region, arrays.from_half)
 
-    def _of_cells(self, planes: Floats, region: Region) -> Floats:
+    def _of_cells(self, planes: np.ndarray, region: Region) -> np.ndarray:
         return _extended(planes, Region(*(edge // CELL for edge in region)), np.asarray)
 
-    def _limits(self, meta: Metadata, region: Region, colours: np.ndarray) -> Floats:
+    def _limits(self, meta: Metadata, region: Region, colours: np.ndarray) -> np.ndarray:
         """The level at which each sample of a region clips."""
         table = np.resize(self.clip.ravel(), 256)
         limits = cv2.LUT(colours, table)
@@ -200,13 +205,13 @@ class Gatherer:
             limits *= Product(meta.sensor.applied_shading).at(region.grid)[..., 0]
         return limits
 
-    def _shading(self, meta: Metadata, region: Region, step: int = 1) -> Floats:
+    def _shading(self, meta: Metadata, region: Region, step: int = 1) -> np.ndarray:
         """The lens shading's gains, shaped to broadcast against (colours, rows, columns)."""
-        grid = region.grid._make(line[::step] for line in region.grid)
+        grid = Grid(*(line[::step] for line in region.grid))
         gains = Product(meta.as_rgb().sensor.applied_shading).at(grid)
         return np.asarray(np.moveaxis(gains, -1, 0)[: len(self.clip)])
 
-    def _reached(self, region: Region, across: Floats, down: Floats) -> Region:
+    def _reached(self, region: Region, across: np.ndarray, down: np.ndarray) -> Region:
         """The part of a frame that a region's shifts lead to. It is never empty."""
         (left, right), (top, bottom) = (cv2.minMaxLoc(shifts)[:2] for shifts in (across, down))
         edges = np.add(region, [top - 3, left - 3, bottom + 3, right + 3]).astype(int)
@@ -230,7 +235,9 @@ def _colours(meta: Metadata, region: Region) -> list[np.ndarray]:
     return [colours]
 
 
-def _positions(across: Floats, down: Floats, region: Region, held: Region) -> tuple[Floats, Floats]:
+def _positions(
+    across: np.ndarray, down: np.ndarray, region: Region, held: Region
+) -> tuple[np.ndarray, np.ndarray]:
     """The x and y in an array that holds `held`, of a region's pixels after their shifts."""
     rows, columns = (line.astype(np.float32) for line in region.moved(-held.top, -held.left).grid)
     return across + columns, down + rows[:, None]
@@ -246,7 +253,9 @@ def _part[Planes: np.ndarray](planes: Planes, part: Region, held: Region | None 
     return view
 
 
-def _extended(planes: Floats, region: Region, convert: Callable[[Floats], Floats]) -> Floats:
+def _extended(
+    planes: np.ndarray, region: Region, convert: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
     """A region of planes, which are extended where it overhangs them."""
     inside = region.overlap(Region.whole((planes.shape[1], planes.shape[2])))
     values = convert(_part(planes, inside))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 from xxhash import xxh3_128_digest
@@ -28,8 +28,16 @@ type Reference = int | Literal["sharpest"]
 type Progress = Callable[..., Iterable[int]]
 
 
+class Frames(Protocol):
+    """A list of frames, or anything with a length that reads a frame when it is indexed."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> Frame: ...
+
+
 def merge(
-    frames: Sequence[Frame],
+    frames: Frames,
     pipeline: Pipeline | str | PathLike[str] = "full",
     *,
     reference: Reference = 0,
@@ -42,8 +50,8 @@ def merge(
     Each frame first gets the pipeline's sensor corrections, which the pipeline then skips. The
     result has the view and the metadata of the `reference`: a frame's index, or `sharpest`.
 
-    Frames are taken from the sequence one at a time, so it may read them on demand. `names` are
-    what messages call them. `progress` is called like `tqdm`.
+    Frames are taken one at a time, so `frames` may read them on demand. `names` are what messages
+    call them. `progress` is called like `tqdm`.
     """
     if not len(frames):
         raise InputError("a burst needs at least one frame")
@@ -69,7 +77,7 @@ def merge(
 
 
 def _sharpest(
-    frames: Sequence[Frame],
+    frames: Frames,
     names: Sequence[str],
     stages: list[Stage],
     device: str,
@@ -139,15 +147,15 @@ class _Merger:
         counts = pooling.counts(samples, scale * meta.channels) / meta.channels
         usual = float(np.median(counts[::4, ::4]))
         cfa = meta.cfa and meta.cfa.nearest_bayer()
-        names = tuple(stage.name for stage in self.record.stages)
+        burst = Burst(self.frames, self.name, self.record.cfa, self.record.stages)
         meta = (meta.as_mosaic(cfa) if cfa else meta).replace(
-            burst=Burst(self.frames, names, samples if cfa else None, scale, usual),
+            burst=replace(burst, samples=samples if cfa else None, scale=scale, count=usual),
             noise=Noise(self.noise.shot * scale, self.noise.read * scale**2).scaled(1 / usual),
             noise_map=pooling.noise_map(usual / counts, meta.shape),
             baseline_exposure=meta.capture.baseline_exposure - float(np.log2(scale)),
             notices=(*self.record.notices, *self.notices),
         )
-        return Frame(pooling.pooled(samples, cfa, scale), meta, replace(self.record, notices=()))
+        return Frame(pooling.pooled(samples, cfa, scale), meta)
 
     def _noise_of(self, meta: Metadata) -> Noise:
         """A frame's own noise model, else the reference's at the frame's gain."""

@@ -29,7 +29,7 @@ def counts(samples: BurstSamples, least: float) -> Floats:
     size = -(-width // CELL), -(-height // CELL)
     planes = (arrays.from_half(plane[None])[0] for plane in samples.count)
     total = sum(cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes)
-    return np.maximum(total, least)
+    return np.asarray(np.maximum(total, least))
 
 
 def noise_map(variance: Floats, shape: tuple[int, int]) -> Mesh:

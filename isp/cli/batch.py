@@ -33,6 +33,7 @@ def terminal_batch(
         resume=resume,
         overwrite=overwrite,
         progress=report,
+        steps=progress,
         note=note,
     )
 

@@ -56,6 +56,15 @@ def run(
     camera: CameraOption = None,
     cfa: CFAOption = None,
     frame: FrameOption = None,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="Merge the inputs, or one file's frames, as a burst.")
+    ] = False,
+    reference: Annotated[
+        str | None,
+        typer.Option(
+            metavar="N|FILE|sharpest", help="Whose view a merged burst has. Default: the first's."
+        ),
+    ] = None,
     settings: SetOption = None,
     suffix: Annotated[
         str | None,
@@ -117,6 +126,8 @@ def run(
         camera=camera,
         cfa=cfa,
         frame=frame,
+        merge=merge,
+        reference=reference,
         suffix=suffix,
         encoding=encoding,
         roi=_box(roi),

@@ -171,17 +171,18 @@ def plan_stages(
     stages: Sequence[Stage], frame: Frame, device: str = "cpu", threads: int | None = None
 ) -> Plan:
     """Resolves the stages in turn for a frame, without developing it."""
-    if burst := frame.meta.sensor.burst:
-        stages = list(stages)
-        for name in burst.corrections:
-            if done := [stage for stage in stages if stage.name == name]:
-                stages.remove(done[0])
+    # The frames of a burst had their corrections before they were merged.
+    done, stages = frame.meta.sensor.burst.corrections if frame.meta.sensor.burst else (), [*stages]
+    for applied in done:
+        if same := [stage for stage in stages if stage.name == applied.name]:
+            stages.remove(same[0])
     # Once woken, BLAS's threads would spin for 0.1 s beside those of the first tiles.
     with own_threads():
         for stage in stages:
             at_gain = stage.at_gain(frame.meta.capture.sensor_gain)
             frame = Frame(frame.pixels, at_gain.correct_metadata(frame))
         plan = Plan(frame.pixels, frame.meta, torch_device(device), threads)
+        plan.steps += [Step(applied, [], frame.meta, 0) for applied in done]
         for stage in stages:
             stage.add_to(plan)
     return plan

@@ -1,6 +1,7 @@
 """What a merged burst measured, beyond the mosaic that stands for it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -43,8 +44,12 @@ class Burst:
 
     frames: int
     """How many frames went into it."""
-    corrections: tuple[str, ...]
-    """The stages that ran on each frame, and that a pipeline therefore skips."""
+    reference: str
+    """The name of the frame whose view it has."""
+    cfa: str
+    """The sensor's CFA, in words. The merged mosaic is Bayer."""
+    corrections: tuple[Any, ...]
+    """Each `Stage` that ran on the frames, as resolved for the reference. Pipelines skip them."""
     samples: BurstSamples | None = None
     """From these, `demosaic` takes the detail that a mosaic cannot hold."""
     scale: float = 1

@@ -249,6 +249,8 @@ class Metadata:
 
     def describe_cfa(self) -> str:
         """The CFA and what decided it, for people."""
+        if self.sensor.burst:
+            return self.sensor.burst.cfa
         if self.cfa is None:
             return "none (monochrome)" if self.channels == 1 else "none (already RGB)"
         return f"{self.cfa.describe()}, decided by the {self.sensor.cfa_source}"

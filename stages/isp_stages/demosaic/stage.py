@@ -172,7 +172,9 @@ class Demosaic(Stage):
 
     def _noise(self, meta: Metadata) -> Noise | None:
         """The noise of the stage's input. Of a burst, the parameter describes a single frame."""
-        return meta.noise if meta.sensor.burst else self.noise and self.noise.model()
+        if meta.sensor.burst:
+            return meta.noise
+        return self.noise.model() if self.noise else None
 
     def _as_given(self, meta: Metadata) -> Metadata:
         """The mosaic as the method gets it: balanced, and with the noise that it is to remove."""
