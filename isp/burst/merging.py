@@ -107,7 +107,7 @@ class _Merger:
         self.demosaic = next(
             (stage for stage in pipeline.stages if stage.name == "demosaic"),
             Stage.named("demosaic"),
-        ).replace(denoise=1)
+        ).replace(denoise=1, chroma_denoise=None)
         plan = plan_stages([self.demosaic], corrected.frame, device)
         self.noise: Noise = plan.steps[0].stage.noise.model()
         self.meta = corrected.frame.meta.replace(noise=self.noise)
