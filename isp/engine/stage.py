@@ -182,7 +182,7 @@ def plan_stages(
             at_gain = stage.at_gain(frame.meta.capture.sensor_gain)
             frame = Frame(frame.pixels, at_gain.correct_metadata(frame))
         plan = Plan(frame.pixels, frame.meta, torch_device(device), threads)
-        plan.steps += [Step(applied, [], frame.meta, 0) for applied in done]
+        plan.steps += [Step(applied, [], frame.meta, 0, []) for applied in done]
         for stage in stages:
             stage.add_to(plan)
     return plan
