@@ -57,6 +57,8 @@ def _decompressed(page: tifffile.TiffPage) -> np.ndarray:
     own_predictor = page.predictor in INTEGER_PREDICTORS or (
         page.predictor in FLOAT_PREDICTORS and page.bitspersample == 24
     )
+    if page.compression in segments.JPEG_COMPRESSIONS:
+        _ = page.decode  # making it moves the file's position, so no worker may be the first
 
     def fill(index: int, data: bytes) -> None:
         def by_tifffile(stream: bytes) -> np.ndarray:
