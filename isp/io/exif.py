@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import tifffile
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
@@ -70,7 +69,10 @@ def parse(tiff: BinaryIO) -> tuple[Tags, Tags]:
 
 def selected(found: Tags, position: Tags) -> Tags:
     """Return those of the tags from `parse` that a result may keep, each where it belongs."""
-    main = {tag: found[tag] for tag in MAIN_TAGS if isinstance(found.get(tag), str)}
+    texts = *MAIN_TAGS, Base.Software
+    main = {tag: found[tag] for tag in texts if isinstance(found.get(tag), str)}
+    if Base.LensInfo in found:  # DNG's older tag for the same
+        found = {Base.LensSpecification: found[Base.LensInfo], **found}
     return _usable(main, None) | {
         IFD.Exif: _usable({tag: found[tag] for tag in CAPTURE_TYPES if tag in found}, IFD.Exif),
         IFD.GPSInfo: _usable({tag: position[tag] for tag in GPS if tag in position}, IFD.GPSInfo),
@@ -152,23 +154,3 @@ def _directory(tags: Tags, group: IFD | None, offset: int) -> bytes:
                 value = min(value, 0xFFFF)  # as the standard asks
             directory[tag] = encoded(value) if isinstance(value, str) else value
         return directory.tobytes(offset)
-
-
-def write_tiff(path: Path, pixels: Any, tags: Tags, extra: list[Any], **options: Any) -> None:
-    """Write a little-endian TIFF with EXIF and the `extra` tags, as tifffile takes them."""
-    entries = [(Base.Orientation, "H", 1, tags[Base.Orientation], True), *extra]
-    entries += [(tag, "s", 0, encoded(tags[tag]), True) for tag in MAIN_TAGS if tag in tags]
-    pointers = [tag for tag in SUBDIRECTORIES if tag in tags and pixels.nbytes < 2**32 - 2**25]
-    # tifffile writes no pointer to another directory, so the tag before each keeps its place.
-    entries += [(tag - 1, "I", 1, 0, True) for tag in pointers]
-    options |= {"byteorder": "<", "metadata": None, "software": tags[Base.Software]}
-    tifffile.imwrite(path, pixels, extratags=entries, **options)
-    with tifffile.TiffFile(path) as tiff:
-        places = {tag: tiff.pages.first.tags[tag - 1].offset for tag in pointers}
-    with path.open("r+b") as file:
-        file.write(bytes(file.seek(0, 2) % 2))
-        directories, offsets = subdirectories(tags, file.tell())
-        file.write(directories)
-        for tag, place in places.items():
-            file.seek(place)
-            file.write(struct.pack("<HHII", tag, LONG, 1, offsets[tag]))

@@ -11,14 +11,18 @@ import numpy as np
 from isp.engine.executor import TILE_STEP
 from isp.errors import OutputError
 from isp.grid.region import Shape
-from isp.io.encoding import encode
 
 LONGEST_SIDE = 65500
 FRAME, RESTART, END, SCAN, RESTART_INTERVAL = 0xC0, 0xD0, 0xD9, 0xDA, 0xDD
 
 
 def write(
-    path: Path, bands: Iterable[np.ndarray], shape: Shape, quality: int, blocks: dict[int, bytes]
+    path: Path,
+    bands: Iterable[np.ndarray],
+    shape: Shape,
+    quality: int,
+    icc: bytes | None,
+    exif: bytes,
 ) -> None:
     """Write 8-bit BGR or grey that comes in bands of whole rows, from the top down.
 
@@ -32,7 +36,8 @@ def write(
     options += [cv2.IMWRITE_JPEG_QUALITY, quality]
     strips = (band[y : y + TILE_STEP] for band in bands for y in range(0, len(band), TILE_STEP))
     first = next(strips)
-    head = bytearray(encode(".jpg", first, blocks, options))
+    blocks = {cv2.IMAGE_METADATA_EXIF: exif} | ({cv2.IMAGE_METADATA_ICCP: icc} if icc else {})
+    head = bytearray(_encoded(first, blocks, options))
     places = dict(_segments(head))
     struct.pack_into(">H", head, places[FRAME] + 5, shape[0])
     interval = TILE_STEP // 8 * -(-shape[1] // 8)
@@ -40,10 +45,18 @@ def write(
     with path.open("wb") as file:
         file.write(head[:-2])
         for strip, number in zip(strips, cycle(range(8))):
-            data = encode(".jpg", strip, {}, options)
+            data = _encoded(strip, {}, options)
             scan = dict(_segments(data))[SCAN]
             file.writelines([bytes([0xFF, RESTART + number]), data[_after(data, scan) : -2]])
         file.write(bytes([0xFF, END]))
+
+
+def _encoded(bgr: np.ndarray, blocks: dict[int, bytes], options: list[int]) -> bytes:
+    embedded = [np.frombuffer(block, np.uint8) for block in blocks.values()]
+    done, data = cv2.imencodeWithMetadata(".jpg", bgr, list(blocks), embedded, options)
+    if not done:
+        raise OutputError("the picture could not be encoded as JPEG")
+    return data.tobytes()
 
 
 def _segments(data: bytes | bytearray) -> Iterator[tuple[int, int]]:

@@ -4,7 +4,6 @@ from copy import copy
 from os import PathLike
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL.ExifTags import Base
 
@@ -13,9 +12,8 @@ from isp.arrays import to_numpy
 from isp.atomic import atomically
 from isp.engine.plan import Plan
 from isp.errors import OutputError, unknown
-from isp.io import avif, exif, jpeg, jpegxl
+from isp.io import avif, exif, jpeg, jpegxl, png, tiff
 from isp.io.dng import writer as dng
-from isp.io.encoding import encode
 from isp.io.icc import icc_profile
 from isp.model.frame import Frame
 from isp.model.metadata import Domain
@@ -106,25 +104,20 @@ def _write_picture(
     srgb = known and meta.encoding.space == transfer == "srgb"
     tags = exif.for_picture(tags, shape, srgb)
     if bits < 32:
-        for_opencv = suffix in (".jpg", ".jpeg", ".png")
-        finish.append(
-            Quantise(8 if bits == 8 else 16, 2**bits - 1, for_opencv and meta.channels == 3)
-        )
-    blocks = {cv2.IMAGE_METADATA_EXIF: exif.to_bytes(tags)}
-    blocks |= {cv2.IMAGE_METADATA_ICCP: icc} if icc else {}
+        bgr = suffix in (".jpg", ".jpeg") and meta.channels == 3
+        finish.append(Quantise(8 if bits == 8 else 16, 2**bits - 1, bgr))
+    layout = *shape, meta.channels
     match suffix:
         case ".jpg" | ".jpeg":
-            jpeg.write(path, plan.bands(*finish), shape, quality, blocks)
+            jpeg.write(path, plan.bands(*finish), shape, quality, icc, exif.to_bytes(tags))
         case ".png":
-            path.write_bytes(encode(suffix, plan.render(*finish), blocks, []))
+            png.write(path, plan.bands(*finish), layout, bits, icc, exif.to_bytes(tags))
         case ".avif":
             avif.write(path, plan.render(*finish), bits, quality, icc, tags)
         case ".jxl":
             jpegxl.write(path, plan.render(*finish), quality, icc, transfer is None, tags)
         case _:
-            pixels, kind = plan.render(*finish), "rgb" if meta.channels == 3 else "minisblack"
-            pixels = pixels if meta.channels == 3 else pixels[..., 0]
-            exif.write_tiff(path, pixels, tags, [], photometric=kind, iccprofile=icc)
+            tiff.write_picture(path, plan.bands(*finish), layout, bits, icc, tags)
 
 
 def _to_stored_curve(

@@ -89,6 +89,16 @@ class Profile:
     def hue_map(self, neutral: Floats) -> Floats | None:
         return self._blend(lambda c: c.hue_map, self.temperature(neutral))
 
+    def at(self, kelvin: float) -> Calibration:
+        """The calibrations, blended for a light of this colour temperature."""
+        return Calibration(
+            kelvin,
+            self._blend(lambda c: c.camera_from_xyz, kelvin),
+            self._blend(lambda c: c.forward, kelvin),
+            self._unit(kelvin),
+            self._blend(lambda c: c.hue_map, kelvin),
+        )
+
     def _unit(self, kelvin: float) -> Floats:
         return np.asarray(self._blend(lambda c: c.unit, kelvin))
 

@@ -186,3 +186,14 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(raw):
         isp.write(rf.develop(raw), path)
     assert path.read_bytes() == b"old"
     assert sorted(raw.parent.iterdir()) == [raw, path]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize(("bits", "channels"), [(8, 3), (16, 3), (8, 1), (16, 1)])
+def test_a_picture_of_many_bands_is_stored_exactly(tmp_path, suffix, bits, channels):
+    codes = np.random.default_rng(0).integers(0, 2**bits, (1111, 13, channels), f"uint{bits}")
+    meta = isp.Frame.from_rgb(np.zeros((1111, 13, 3))).meta
+    meta = meta if channels == 3 else meta.replace(channels=1, domain=isp.Domain.MOSAIC)
+    frame = isp.Frame(codes / np.float32(2**bits - 1), meta)
+    isp.write(frame, path := tmp_path / f"a{suffix}", bits=bits)
+    np.testing.assert_array_equal(np.atleast_3d(imagecodecs.imread(path)), codes)

@@ -1,4 +1,4 @@
-"""Pending corrections for which DNG has no tag, kept as JSON in DNGPrivateData."""
+"""What is pending and has no DNG tag, kept as JSON in DNGPrivateData."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -6,12 +6,14 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from isp.config.camera import block_gain_field, block_gain_values
+from isp import colour
+from isp.config.camera import Illuminant, block_gain_field, block_gain_values
 from isp.config.values import BlockGainValues, GainTile, Place
 from isp.errors import InputError
 from isp.grid.fields import Mesh
 from isp.grid.masks import SiteMask
 from isp.model.metadata import Metadata
+from isp.model.profile import Calibration, Profile
 from isp.model.sensor import Defects
 
 # DNG asks that the data start with its owner's name.
@@ -21,8 +23,9 @@ type Spacing = Annotated[FiniteFloat, Field(gt=0)]
 
 
 class _Pending(BaseModel):
-    """The first three keys are the camera file's."""
+    """The first four keys are the camera file's."""
 
+    illuminants: list[Illuminant] = []
     exposures: GainTile | None = None
     missing: list[Place] = []
     block_gains: BlockGainValues | None = None
@@ -34,7 +37,9 @@ class _Pending(BaseModel):
 def write(meta: Metadata, missing: SiteMask) -> bytes | None:
     """The tag's value, or None where nothing of the kind is pending."""
     exposures, gains = meta.sensor.exposures, meta.sensor.block_gains
+    lights = meta.capture.profile.calibrations if meta.capture.profile else ()
     pending = _Pending(
+        illuminants=[_illuminant(light) for light in lights if light.warmth is not None],
         exposures=None if exposures is None else exposures.tolist(),
         missing=[(y, x) for y, x in np.argwhere(missing.tile[..., 0]).tolist()],
         block_gains=block_gain_values(gains) if gains else None,
@@ -44,6 +49,18 @@ def write(meta: Metadata, missing: SiteMask) -> bytes | None:
     if pending == _Pending():
         return None
     return OWNER + pending.model_dump_json(exclude_defaults=True).encode()
+
+
+def _illuminant(light: Calibration) -> Illuminant:
+    """The inverse of `Illuminant.calibration`."""
+    ccm = np.linalg.solve(colour.xyz_from("srgb"), np.asarray(light.forward))
+    to_xyz = colour.xyz_from("srgb", colour.black_body(light.temperature)) @ ccm
+    gains = 1 / np.diag(np.asarray(light.camera_from_xyz) @ to_xyz)
+    return Illuminant(
+        temperature=light.temperature,
+        white_balance=gains.round(9).tolist(),
+        ccm=ccm.round(9).tolist(),
+    )
 
 
 def read(data: bytes, meta: Metadata) -> Metadata:
@@ -58,6 +75,8 @@ def read(data: bytes, meta: Metadata) -> Metadata:
     if isinstance(gains, Mesh):
         gains = replace(gains, origin=pending.origin, spacing=pending.spacing)
     defects = Defects(meta.sensor.defects.places, np.array(pending.missing, np.intp).reshape(-1, 2))
+    if pending.illuminants:
+        meta = meta.replace(profile=Profile(tuple(i.calibration() for i in pending.illuminants)))
     return meta.replace(
         exposures=np.array(pending.exposures) if pending.exposures else None,
         block_gains=gains,

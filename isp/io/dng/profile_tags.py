@@ -1,6 +1,7 @@
 """A DNG's colour tags, to a profile and a look, and back."""
 
 import struct
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,7 @@ from isp.ops.profile import GainTable
 KELVINS = {17: 2850, 3: 2850, 24: 3200, 23: 5000, 20: 5500, 1: 5500, 4: 5500, 9: 5500, 18: 5500}
 KELVINS |= {21: 6500, 10: 6500, 19: 6500, 22: 7500, 11: 7500, 12: 6400, 13: 5050, 14: 4150}
 KELVINS |= {2: 4150, 15: 3525, 16: 2925}
-OTHER_LIGHT = 255
+ILLUMINANT_A, D65, OTHER_LIGHT = 17, 21, 255
 GAIN_TABLE_HEAD = "2I4dI5f"
 GAIN_TYPES = ("u1", "u2", "f2", "f4")
 
@@ -162,15 +163,12 @@ def write(meta: Metadata) -> dict[str, Any]:
         else meta.capture.neutral / meta.capture.neutral.max()
     )
     tags: dict[str, Any] = {"AsShotNeutral": None if meta.capture.neutral is None else neutral}
-    for n, each in enumerate(profile.calibrations, 1):
+    for n, each in enumerate(_stored_lights(profile, neutral), 1):
         matrix = each.camera_from_xyz
         if matrix is None:  # required, and all that some converters read
             from_xyz = np.linalg.inv(colour.xyz_from("srgb", colour.D65) @ profile.matrix(neutral))
             matrix = np.linalg.solve(each.unit, np.diag(neutral) @ from_xyz)
-        tags |= {
-            f"CalibrationIlluminant{n}": min(
-                KELVINS, key=lambda c: abs(KELVINS[c] - each.temperature)
-            ),
+        tags |= _light_tags(str(n), each.temperature) | {
             f"ColorMatrix{n}": matrix,
             f"ForwardMatrix{n}": each.forward,
             f"CameraCalibration{n}": each.unit if (each.unit != np.eye(3)).any() else None,
@@ -187,6 +185,37 @@ def write(meta: Metadata) -> dict[str, Any]:
             struct.pack("<" + GAIN_TABLE_HEAD, *head) + newer + table.gains.astype("<f4").tobytes()
         )
         tags["ProfileGainTableMap2" if newer else "ProfileGainTableMap"] = data
+    return tags
+
+
+def _stored_lights(profile: Profile, neutral: Floats) -> Sequence[Calibration]:
+    """A camera file's lights become illuminants A and D65, whose blend is exact for `neutral`.
+
+    It may have any number at any temperature, and most readers know only two standard ones.
+    """
+    if all(light.warmth is None for light in profile.calibrations):
+        return profile.calibrations
+    shot = profile.at(kelvin := profile.temperature(neutral))
+    pair = [profile.at(KELVINS[code]) for code in (ILLUMINANT_A, D65)]
+    blend = Profile(tuple(pair)).at(kelvin)
+    return [
+        replace(
+            light,
+            **{
+                part: getattr(light, part) + getattr(shot, part) - getattr(blend, part)
+                for part in ("camera_from_xyz", "forward")
+            },
+        )
+        for light in pair
+    ]
+
+
+def _light_tags(n: str, kelvin: float) -> dict[str, Any]:
+    code = next((code for code, own in KELVINS.items() if own == kelvin), OTHER_LIGHT)
+    tags: dict[str, Any] = {f"CalibrationIlluminant{n}": code}
+    if code == OTHER_LIGHT:
+        x, y = (round(share * 10**6) for share in colour.black_body(kelvin))
+        tags[f"IlluminantData{n}"] = struct.pack("<H4I", 0, x, 10**6, y, 10**6)
     return tags
 
 

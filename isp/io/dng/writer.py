@@ -13,8 +13,8 @@ from isp.grid.cfa import ORDERS
 from isp.grid.fields import Periodic
 from isp.grid.masks import SiteMask
 from isp.grid.region import Region
-from isp.io import exif
-from isp.io.dng import opcodes, private_data, profile_tags
+from isp.io import exif, tiff
+from isp.io.dng import encoder, opcodes, private_data, profile_tags
 from isp.io.dng.tags import CFA_PHOTOMETRIC, LINEAR_PHOTOMETRIC, Tag
 from isp.model.metadata import Domain, Metadata
 from isp.model.sensor import Levels
@@ -55,12 +55,6 @@ def write(plan: Plan, path: Path, capture: exif.Tags) -> None:
     name = " ".join(capture.get(tag, "") for tag in (Base.Make, Base.Model)).strip() or "isp"
     bad = _bad_sites(meta)
     tags = _geometry(meta) | {
-        "DNGVersion": (
-            1,
-            7 if meta.capture.look.gain_table else 6 if _lights(meta) > 2 else 4,
-            0,
-            0,
-        ),
         "DNGBackwardVersion": (1, 3, 0, 0),
         "UniqueCameraModel": name,
         "BlackLevelRepeatDim": levels.black.shape[:2],
@@ -75,23 +69,28 @@ def write(plan: Plan, path: Path, capture: exif.Tags) -> None:
         "DNGPrivateData": private_data.write(meta, bad),
     }
     tags |= profile_tags.write(meta)
+    newer = any(name.startswith(("IlluminantData", "ColorMatrix3")) for name in tags)
+    tags["DNGVersion"] = 1, 7 if meta.capture.look.gain_table else 6 if newer else 4, 0, 0
     if meta.noise:  # the shot term must be positive, and zeros would read as unknown
         tags["NoiseProfile"] = np.transpose(meta.noise).clip(1e-12)
     if meta.cfa is None and meta.channels == 1:  # tifffile writes LinearRaw in three planes alone
         raise OutputError("a monochrome frame needs demosaic before it can be written as a DNG")
-    exif.write_tiff(
+    tiff.write(
         path,
-        pixels if meta.channels == 3 else pixels[..., 0],
+        encoder.tiles(pixels),
         capture,
         [_entry(name, value) for name, value in tags.items() if value is not None],
+        encoder.preview(pixels, levels, meta),
+        shape=pixels.shape if meta.channels == 3 else meta.shape,
+        dtype=pixels.dtype,
+        tile=encoder.tile_shape(meta.shape),
+        compression="jpeg",
+        compressionargs={"lossless": True},
+        bitspersample=16,
         photometric=CFA_PHOTOMETRIC if meta.cfa else LINEAR_PHOTOMETRIC,
         planarconfig="contig" if meta.channels == 3 else None,
         subfiletype=0,
     )
-
-
-def _lights(meta: Metadata) -> int:
-    return len(meta.capture.profile.calibrations) if meta.capture.profile else 0
 
 
 def _to_codes(plan: Plan) -> tuple[list[Op], Levels]:
