@@ -2,14 +2,16 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Self
 
+import cv2
 import numpy as np
+from pydantic import PrivateAttr
 
 from isp import arrays, sparse
 from isp.arrays import Array, Floats
 from isp.config.values import Factor, Gains
 from isp.engine.plan import Plan
 from isp.engine.stage import Stage
-from isp.grid.fields import Field, Product
+from isp.grid.fields import Field, Mesh, Product
 from isp.grid.region import Grid
 from isp.model.metadata import Domain, Metadata
 from isp.ops import Neighbourhood, Op, Proxy
@@ -18,10 +20,17 @@ from isp_stages.estimation.statistics import sensor_colours
 
 # Shares of the clip level between which a channel comes to count as clipped.
 ONSET, CLIPPED = 0.94, 0.985
+# Of the last channel to clip: the range of shares at which the fade to white may start, and the
+# share from which a highlight tints what is beside it.
+FADE_START, BLOWN_ONSET = (0.25, 0.85), 0.6
+NEUTRAL = Mesh.spanning(np.ones((1, 1, 1, 1, 3)), (1, 1))
 
 
 class Highlights(Stage):
-    """Rebuilds clipped channels, so that blown highlights are neutral and not magenta."""
+    """Rebuilds clipped channels, so that highlights fade smoothly to white and are not magenta.
+
+    A clipped channel follows the unclipped ones, in the colour of the bright surroundings.
+    """
 
     name = "highlights"
     takes = (Domain.CAMERA_RGB,)
@@ -30,66 +39,123 @@ class Highlights(Stage):
     clip: Factor | Gains | None = None
     """Where the sensor, or each colour, clips, with white at 1. Default: 1, or less if it shows."""
 
+    _surroundings: Mesh = PrivateAttr(NEUTRAL)
+
     def resolve(self, plan: Plan) -> Self:
-        return self if self.clip else self.replace(clip=clip_levels(sensor_colours(plan)))
+        stage = self.replace(clip=self.clip or clip_levels(sensor_colours(plan)))
+        if proxy := plan.proxy():
+            limits = plan.meta.gain.at(proxy.grid) * np.float32(stage.clip)
+            stage._surroundings = _bright_colours(proxy, proxy.pixels / limits)
+        return stage
 
     def ops(self, meta: Metadata) -> list[Op]:
-        return [
-            HighlightReconstruction(
-                meta.colour_gains * (self.clip or 1), meta.sensor.applied_shading
-            )
-        ]
+        limits = meta.colour_gains * (self.clip or 1)
+        return [HighlightReconstruction(limits, meta.sensor.applied_shading, self._surroundings)]
+
+
+def _bright_colours(proxy: Proxy, shares: Floats) -> Mesh:
+    """For each place, the colour of the nearest pixels that are about to clip. Its sum is 3.
+
+    `shares` are the proxy's values over their clip levels.
+    """
+    fullest = arrays.across_channels("maximum", shares).clip(0, 1)
+    weight = (fullest * (fullest < ONSET)) ** 8 + 1e-12
+    rgb = arrays.at_least(proxy.pixels, 1e-6)
+    sums = cv2.pyrDown(
+        arrays.merge([rgb * (3 * weight / arrays.mix(rgb, np.ones((1, 3)))), weight])
+    )
+    sums = _spread_out(sums)
+    colours = sums[..., :3] / sums[..., 3:]
+    # Magenta is rare in scenes, and common where a sample mixes a blown area with its edge.
+    colours[..., 1] = np.maximum(colours[..., 1], 0.95 * np.sqrt(colours[..., 0] * colours[..., 2]))
+    top, left = (float(line[0]) for line in proxy.grid)
+    down, across = (2 * max(np.ptp(line), 1) / max(len(line) - 1, 1) for line in proxy.grid)
+    return Mesh(colours[None, None], (top, left), (down, across))
+
+
+def _spread_out(sums: Floats) -> Floats:
+    """Add ever wider and weaker blurs, so that weighted sums reach every place."""
+    if max(sums.shape[:2]) == 1:
+        return sums
+    wider = cv2.pyrUp(_spread_out(cv2.pyrDown(sums)), dstsize=sums.shape[1::-1])
+    return sums + 0.3 * wider
 
 
 class HighlightReconstruction(Neighbourhood):
+    """`limits` are the red, green and blue clip levels before `shading`.
+
+    `surroundings` gives the colour that a clipped pixel is taken to have.
+    """
+
     margin = 6
 
-    def __init__(self, limits: Floats, shading: Sequence[Field]) -> None:
+    def __init__(self, limits: Floats, shading: Sequence[Field], surroundings: Mesh) -> None:
         self.limits, self.shading = limits.reshape(3, 1), Product(shading) if shading else None
+        self.surroundings = surroundings
         self._to_shares = np.eye(3) / self.limits
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
         shading = self.shading and self.shading.at(grid, pixels)
         plain = pixels if shading is None else pixels / shading
         shares = (arrays.mix(plain, row[None]) for row in self._to_shares)
-        fullest = reduce(partial(arrays.maximum, in_place=True), shares)
-        # From the onset to the clip in 256 levels: bytes are searched four times as fast.
-        clipping = arrays.quantise(fullest, 255 / (CLIPPED - ONSET), 8, ONSET)
+        clipping = _ramp(reduce(partial(arrays.maximum, in_place=True), shares), ONSET)
         if not clipping.max():
             return pixels
+        shares = (arrays.mix(plain, row[None]) for row in self._to_shares)
+        blown = _ramp(reduce(partial(arrays.minimum, in_place=True), shares), BLOWN_ONSET)
+        near = arrays.greatest_around(arrays.minimum(blown, clipping), self.margin)
         # Only the few pixels at or beside a highlight are worked on.
-        near = arrays.greatest_around(clipping, self.margin)
         at, around = sparse.touched(clipping), sparse.touched(near)
         inner, xp = sparse.places(at), arrays.namespace(pixels)
-        runs = xp.concatenate([inner, sparse.places(around ^ at)])
+        runs = xp.concatenate([inner, sparse.places(around & ~at)])
         rgb, limit = sparse.pick(pixels, runs), self._limits_at(runs, pixels, shading)
         count = rgb.shape[1] // len(runs) * len(inner)
-        rgb = xp.concatenate([_reconstructed(rgb[:, :count], limit[:, :count]), rgb[:, count:]], 1)
+        colour = _picked(self.surroundings.at(grid, pixels), inner)
+        rebuilt = _reconstructed(rgb[:, :count], limit[:, :count], colour)
+        rgb = xp.concatenate([rebuilt, rgb[:, count:]], 1)
         nearness = arrays.smoothstep(arrays.as_float(sparse.pick(near, runs)[0]), 0, 255)
         return sparse.replaced(pixels, runs, _untinted(rgb, limit, nearness))
 
     def preview(self, proxy: Proxy) -> Proxy:
         pixels, runs = proxy.pixels, sparse.all_runs(proxy.pixels)
         limit = self._limits_at(runs, pixels, self.shading and self.shading.at(proxy.grid))
-        rgb = _reconstructed(sparse.pick(pixels, runs), limit)
+        colour = _picked(self.surroundings.at(proxy.grid), runs)
+        rgb = _reconstructed(sparse.pick(pixels, runs), limit, colour)
         return Proxy(sparse.replaced(pixels, runs, rgb), proxy.grid)
 
     def _limits_at(self, runs: Array, pixels: Array, shading: Array) -> Array:
         limit = arrays.like(self.limits, pixels)
-        if shading is None:
-            return limit
-        # The shading has no batch axis.
-        return limit * sparse.pick(shading, runs % len(sparse.all_runs(shading)))
+        return limit if shading is None else limit * _picked(shading, runs)
 
 
-def _reconstructed(rgb: Array, limit: Array) -> Array:
-    """Of colours shaped (3, pixels)."""
-    first, clipped = _lowest(limit), arrays.smoothstep(rgb / limit, ONSET, CLIPPED)
-    # A clipped channel was at least as bright as the other two suggest.
-    rgb = rgb + clipped * arrays.at_least(rgb.sum(0) / 2 - 1.5 * rgb, 0)
-    # Where even the weakest channel is near the first to clip, no hue can be told from white.
-    white = arrays.smoothstep(_lowest(rgb) / first, 0.7, 0.98) * clipped.sum(0).clip(0, 1)
-    return rgb + white * (rgb.sum(0) / 3 - rgb)
+def _reconstructed(rgb: Array, limit: Array, colour: Array) -> Array:
+    """Of values shaped (3, pixels). `colour` is that of the surroundings."""
+    shares = rgb / limit
+    clipped = arrays.smoothstep(shares, ONSET, CLIPPED)
+    trust = 1.001 - clipped
+    expected = colour * ((trust * rgb).sum(0) / (trust * colour).sum(0))
+    rebuilt = rgb + clipped * arrays.at_least(expected - rgb, 0, in_place=True)
+    # The surroundings may be another thing altogether. So the strongest channel stays as high as
+    # was measured, and the colour pales with its hue kept.
+    low = _lowest(rebuilt)
+    rebuilt = rebuilt - low
+    rgb = low + rebuilt * ((_highest(rgb) - low + 1e-6) / (_highest(rebuilt) + 1e-6))
+    # The fade to white takes the whole way from the first channel's clip to the last one's. Any
+    # shorter, it shows as a ring.
+    usual = colour / limit
+    start = (_lowest(usual) / _highest(usual)).clip(*FADE_START)
+    way = ((_lowest(shares) - start) / (CLIPPED - start)).clip(0, 1)
+    return rgb + way * (1 + way) / 2 * _highest(clipped) * (_highest(limit) - rgb)
+
+
+def _ramp(shares: Array, onset: float) -> Array:
+    """From `onset` to the clip in 256 levels: bytes are searched four times as fast."""
+    return arrays.quantise(shares, 255 / (CLIPPED - onset), 8, onset)
+
+
+def _picked(field: Array, runs: Array) -> Array:
+    """A field's values in these runs, shaped (channels, pixels). It has no batch axis."""
+    return sparse.pick(field, runs % len(sparse.all_runs(field)))
 
 
 def _untinted(rgb: Array, limit: Array, nearness: Array) -> Array:
@@ -105,3 +171,7 @@ def _untinted(rgb: Array, limit: Array, nearness: Array) -> Array:
 
 def _lowest(rgb: Array) -> Array:
     return arrays.namespace(rgb).amin(rgb, 0)
+
+
+def _highest(rgb: Array) -> Array:
+    return arrays.namespace(rgb).amax(rgb, 0)
