@@ -48,6 +48,7 @@ from isp.arrays.planes import (
     spread,
 )
 from isp.arrays.sampling import (
+    enlarged,
     from_cells,
     gather,
     interpolate,
@@ -70,6 +71,7 @@ __all__ = [
     "channels",
     "correlate",
     "detached",
+    "enlarged",
     "exp",
     "from_cells",
     "from_half",

@@ -86,6 +86,14 @@ def remap(pixels: Array, y: Array, x: Array, *, cubic: bool = False) -> Array:
     return sampled.reshape(*planes.shape[:-2], *grid.shape[:2]).movedim(-3, -1)
 
 
+def enlarged(pixels: Array, factor: int) -> Array:
+    """`pixels`, (rows, columns, channels), interpolated linearly to `factor` times each side."""
+    if isinstance(pixels, np.ndarray):
+        return with_channel_axis(cv2.resize(pixels, None, fx=factor, fy=factor))
+    interpolate = namespace(pixels).nn.functional.interpolate
+    return interpolate(pixels.movedim(-1, 0)[None], None, factor, "bilinear")[0].movedim(0, -1)
+
+
 def look_up(table: Array, position: Array) -> Array:
     """A 1-D `table` interpolated linearly at each fractional index, its end values extended."""
     values = like(table, position)

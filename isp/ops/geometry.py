@@ -13,6 +13,8 @@ from isp.grid.region import Grid, Region, Shape
 from isp.ops.base import Op, Proxy
 
 ROWS_AT_ONCE = 48
+# Along the longer side, at least. A lens then strays under 0.02 pixels from the interpolation.
+WARP_NODES = 400
 # For each EXIF orientation: whether to transpose, then flip the rows, then flip the columns.
 ORIENTATIONS = {
     1: (False, False, False),
@@ -150,31 +152,45 @@ def _resampled_rows(pixels: Array, centres: Floats, width: float) -> Array:
     )
 
 
-type Mapping = Callable[[Array, Array], tuple[Array, Array]]
+type Mapping = Callable[[Floats, Floats], tuple[Floats, Floats]]
+"""From a column of rows and a row of columns in the output, the rows and columns in the input."""
 
 
 @dataclass(eq=False)
 class Warp(Op):
-    """Takes each pixel from where a smooth mapping points: one for all channels, or one each."""
+    """Takes each pixel from where a smooth mapping points: one for all channels, or one each.
+
+    `size` is the frame's (rows, columns). Beyond it, the edge is repeated.
+    """
 
     mappings: Sequence[Mapping]
     size: Shape
 
     def source(self, region: Region) -> Region:
         y, x = (np.linspace(region[i], region[i + 2] - 1, 17) for i in (0, 1))
-        rows, columns = np.stack([self._places(mapping, y, x) for mapping in self.mappings], 1)
+        places = np.stack([mapping(y[:, None], x) for mapping in self.mappings], 1)
+        rows, columns = (line.clip(0, size - 1) for line, size in zip(places, self.size))
         corners = floor(rows.min()), floor(columns.min()), ceil(rows.max()), ceil(columns.max())
         return Region(*corners).grown(4)
 
     def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
         held = self.source(region)
         planes = arrays.channels(pixels) if len(self.mappings) > 1 else [pixels]
-        warped = []
-        for plane, mapping in zip(planes, self.mappings):
-            y, x = self._places(mapping, *(arrays.like(line, pixels) for line in region.grid))
-            warped.append(arrays.remap(plane, y - held.top, x - held.left, cubic=True))
+        warped = [
+            arrays.remap(plane, *self._places(mapping, region, held, pixels), cubic=True)
+            for plane, mapping in zip(planes, self.mappings)
+        ]
         return arrays.merge(warped) if len(warped) > 1 else warped[0]
 
-    def _places(self, mapping: Mapping, rows: Array, columns: Array) -> list[Array]:
-        places = mapping(rows[:, None], columns)
-        return [line.clip(0, size - 1) for line, size in zip(places, self.size)]
+    def _places(self, mapping: Mapping, region: Region, held: Region, beside: Array) -> list[Array]:
+        """Rows and columns within `held`, interpolated between nodes that all tiles share."""
+        step = int(np.clip(max(self.size) // WARP_NODES, 1, 16))
+        cells = region.aligned((step, step), (0, 0)).grown(step)
+        y, x = (line[::step] + (step - 1) / 2 for line in cells.grid)
+        places = []
+        for nodes, start, size in zip(mapping(y[:, None], x), held, self.size):
+            small = arrays.like(nodes[..., None] - start, beside)
+            line = region.cut(arrays.enlarged(small, step), cells)[..., 0]
+            beyond = nodes.min() < 0 or nodes.max() > size - 1
+            places.append(line.clip(-start, size - 1 - start) if beyond else line)
+        return places
