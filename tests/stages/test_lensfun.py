@@ -46,9 +46,29 @@ def test_the_result_is_lensfuns_own():
     expected = cv2.remap(expected, modifier.apply_geometry_distortion(), None, cv2.INTER_CUBIC)
     found = planned.develop().pixels
     assert abs(found - before).max() > 0.3
-    np.testing.assert_allclose(found[3:-3, 3:-3], expected[3:-3, 3:-3], atol=0.004)
+    np.testing.assert_allclose(found[3:-3, 3:-3], expected[3:-3, 3:-3], rtol=0.02)
     np.testing.assert_allclose(planned.develop(tile=97).pixels, found, atol=1e-4)
     assert summary(planned) == f"vignetting and distortion of {LENS}"
+
+
+def test_a_large_frame_follows_the_published_formula():
+    a, b, c = lensfun.lenses_named(LENS)[0].interpolate_distortion(24).terms
+    (mapping,) = lensfun.Optics(LENS, 24, 4, 1, (4001, 6001)).distortion().mappings
+    radii = np.linspace(0, 3600, 500)
+    _, x = mapping(2000 + radii * 0.555, 3000 + radii * 0.832)
+
+    def formula(scale):
+        r = scale * radii / 2000
+        return 2000 * r * (a * r**3 + b * r**2 + c * r + 1 - a - b - c)
+
+    scales = np.linspace(0.95, 1.05, 10001)
+    assert min(abs((x - 3000) / 0.832 - formula(scale)).max() for scale in scales) < 0.3
+
+
+def test_a_blown_sky_stays_white_from_the_centre_to_the_corners():
+    frame = raw(neutral=np.array([0.5, 1, 0.6]))
+    frame.pixels[:300] = 1
+    assert isp.Pipeline.load("fast").run(frame).pixels[:250].min() > 0.99
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,8 @@ class LensProfile(Stage):
         return [op.inverse() for op in self.ops(meta) if isinstance(op, Gain)]
 
     def after(self, meta: Metadata) -> Metadata:
-        return meta.replace(corrections=())
+        gains = [op.field for op in self._from_lensfun.values() if isinstance(op, Gain)]
+        return meta.replace(corrections=(), applied_shading=(*meta.sensor.applied_shading, *gains))
 
     def summary(self, source: Metadata) -> str:
         flaws = " and ".join(self._from_lensfun)

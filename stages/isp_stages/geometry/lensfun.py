@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from PIL.ExifTags import IFD, Base
 
-from isp import arrays
 from isp.arrays import Floats
 from isp.grid.fields import Mesh
 from isp.grid.region import Shape
@@ -161,8 +160,15 @@ class Optics:
         modifier = self._modifier("calib_distortion", "DISTORTION", "SCALE")
         if not modifier or (places := modifier.apply_geometry_distortion()) is None:
             return None
-        shifts = (places[..., ::-1] - np.moveaxis(np.indices(self._nodes), 0, -1)) * self._spacing
-        return Warp([partial(_shifted, shifts.astype(np.float32), self._spacing)], self.shape)
+        # Lensfun's approximate arithmetic wobbles by pixels, so its radial polynomial is refitted.
+        nodes = np.moveaxis(np.indices(self._nodes), 0, -1)
+        centre = np.subtract(self.shape, 1) / 2
+        own, drawn = (
+            np.linalg.norm(each * self._spacing - centre, axis=-1).ravel() / np.hypot(*self.shape)
+            for each in (nodes, places[..., ::-1])
+        )
+        terms = np.linalg.lstsq(own[:, None] ** np.arange(5, 0, -1), drawn)[0]
+        return Warp([partial(_drawn_at, terms, self.shape)], self.shape)
 
     @property
     def _nodes(self) -> Shape:
@@ -198,6 +204,8 @@ class Optics:
         return modifier
 
 
-def _shifted(shifts: Floats, spacing: list[float], y: Floats, x: Floats) -> tuple[Floats, Floats]:
-    found = arrays.remap(shifts, *np.broadcast_arrays(y / spacing[0], x / spacing[1]))
-    return y + found[..., 0], x + found[..., 1]
+def _drawn_at(terms: Floats, shape: Shape, y: Floats, x: Floats) -> tuple[Floats, Floats]:
+    """`terms` give the stretch by the radius, which is in diagonals of the frame."""
+    down, across = y - (shape[0] - 1) / 2, x - (shape[1] - 1) / 2
+    share = np.polyval(terms, np.hypot(down, across) / np.hypot(*shape)) - 1
+    return y + share * down, x + share * across
