@@ -3,12 +3,13 @@ from typing import Self
 
 from pydantic import Field
 
-from isp import arrays
+from isp import arrays, colour
 from isp.arrays import Array, namespace
 from isp.engine.plan import Plan
 from isp.engine.stage import Stage
+from isp.grid.fields import Product
 from isp.model.metadata import Domain, Metadata
-from isp.ops import Curve, Op
+from isp.ops import Curve, Op, Proxy
 from isp_stages.estimation.statistics import quantile
 
 KNEE = 0.6
@@ -32,7 +33,7 @@ class Tone(Stage):
             return self
         if white is None:
             proxy = None if plan.meta.encoding.toned else plan.proxy()
-            white = 1.0 if proxy is None else _highlights(proxy.pixels)
+            white = 1.0 if proxy is None else _highlights(proxy, plan.meta)
         if contrast is None:
             contrast = 0 if plan.meta.encoding.toned else DEFAULT_CONTRAST
         return self.replace(white=min(max(white, 1), 1e6), contrast=contrast)
@@ -45,8 +46,15 @@ class Tone(Stage):
         ]
 
 
-def _highlights(rgb: Array) -> float:
+def _highlights(proxy: Proxy, meta: Metadata) -> float:
     """The level of the whites, if over 1, so that they stay white. Else of any colour."""
+    rgb, transfer = proxy.pixels, meta.encoding.transfer or "srgb"
+    if meta.sensor.applied_shading:
+        # Shading lifts a blown sky towards the corners. By their level, its centre would be grey.
+        shading = Product(meta.sensor.applied_shading).at(proxy.grid)
+        unshaded = arrays.across_channels("minimum", colour.decode(rgb, transfer) / shading)
+        if (level := quantile(colour.encode(unshaded, transfer), 0.995)) > 1:
+            return level
     whites, colours = (
         quantile(arrays.across_channels(pick, rgb), 0.995) for pick in arrays.EXTREMES
     )
