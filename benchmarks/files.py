@@ -5,19 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
 import numpy as np
 import rawpy
-import tifffile
 
 import isp
 from benchmarks.frames import Frames
+from benchmarks.storage import JPEG, JPEG_XL, TILE, store
 from benchmarks.timing import seconds
-from isp.grid.region import Region
-from isp.io.dng.tags import CFA_PHOTOMETRIC, Tag
 
-TILE = 256
-JPEG, JPEG_XL = 7, 52546
 STORAGE: dict[str, dict[str, Any]] = {
     "DNG, plain": {},
     "DNG, packed in 12 bits": {"bitspersample": 12},
@@ -33,7 +28,7 @@ def table(frames: Frames) -> Iterator[list[str]]:
     for name, storage in STORAGE.items():
         row, path = [f"reading {name}"], frames.folder / "stored.dng"
         for size, raw in raws.items():
-            _store(raw, path, **storage)
+            store(raw, path, **storage)
             row.append(f"{1e3 * seconds(partial(isp.read, path)) / size:.1f}")
         try:
             yield [*row, f"{1e3 * seconds(partial(_unpack, path)) / size:.1f}"]
@@ -41,10 +36,13 @@ def table(frames: Frames) -> Iterator[list[str]]:
             yield [*row, "cannot"]
     yield ["reading a MIPI dump", *(_mipi(raw, size) for size, raw in raws.items()), ""]
     results = {size: isp.Pipeline.load("fast").run(isp.read(raw)) for size, raw in raws.items()}
-    for suffix in "jpg", "png", "tif", "npy":
+    for suffix in "jpg", "png", "tif", "avif", "jxl", "npy":
         write = partial(isp.write, path=frames.folder / f"out.{suffix}")
         times = (1e3 * seconds(partial(write, frame)) / size for size, frame in results.items())
         yield [f"writing .{suffix}", *(f"{time:.1f}" for time in times), ""]
+    write = partial(isp.write, path=frames.folder / "out.dng")
+    times = (1e3 * seconds(partial(write, isp.read(raw))) / size for size, raw in raws.items())
+    yield ["writing a mosaic as .dng", *(f"{time:.1f}" for time in times), ""]
 
 
 def _unpack(path: Path) -> object:
@@ -57,32 +55,3 @@ def _mipi(raw: Path, megapixels: float) -> str:
     layout = {"width": width, "height": height, "bits": 10, "packing": "mipi"}
     read = partial(isp.read, path, isp.Camera(layout=layout, cfa="bayer"))
     return f"{1e3 * seconds(read) / megapixels:.1f}"
-
-
-def _store(source: Path, path: Path, codec: int | None = None, **options: Any) -> None:
-    with tifffile.TiffFile(source) as tiff:
-        codes, found = tiff.asarray(), tiff.pages.first.tags
-        tags = [(t.code, t.dtype, t.count, t.value, True) for t in found if t.code in set(Tag)]
-    data = codes
-    if codec:
-        padded = np.pad(codes, [(0, -side % TILE) for side in codes.shape])[..., None]
-        tiles = Region.whole(padded.shape[:2]).tiles((TILE, TILE))
-        data = (_encoded(tile.cut(padded)[..., 0].copy(), codec) for tile in tiles)
-        options |= {
-            "shape": codes.shape,
-            "dtype": codes.dtype,
-            "tile": (TILE, TILE),
-            "compression": 8,
-        }
-    tifffile.imwrite(
-        path, data, photometric=CFA_PHOTOMETRIC, extratags=tags, metadata=None, **options
-    )
-    with tifffile.TiffFile(path, mode="r+b") as tiff:
-        tiff.pages.first.tags["Compression"].overwrite(codec or tiff.pages.first.compression)
-
-
-def _encoded(tile: np.ndarray, codec: int) -> bytes:
-    if codec == JPEG_XL:
-        return imagecodecs.jpegxl_encode(tile, lossless=True, effort=3)
-    pairs = tile.reshape(TILE, TILE // 2, 2)
-    return imagecodecs.jpeg8_encode(pairs, lossless=True, predictor=1, bitspersample=16)

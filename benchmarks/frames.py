@@ -8,6 +8,7 @@ import numpy as np
 from skimage import data
 
 import isp
+from benchmarks.storage import store
 from isp.arrays import Floats
 from isp.grid.region import Region, Shape
 from isp_tuning.pictures.files import find_pictures, read_picture
@@ -49,6 +50,7 @@ class Frames:
             part, shape = synthesis(patchwork((2 * CELL,) * 2)).raw, shape_of(megapixels)
             codes = Region.whole(shape).grid.repeat(part.pixels.astype(np.uint16))
             isp.write(isp.Frame(codes, part.meta.resized(shape)), path)
+            store(path, path)  # uncompressed, so that decoding is timed in one table alone
         return path
 
     def truths(self) -> list[Floats]:
