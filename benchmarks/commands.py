@@ -23,6 +23,7 @@ COMMANDS = [
     "--help",
     "stages",
     "info photo.dng",
+    "sequence full photo.dng photo.dng photo.dng -o video.y4m",
     "synth full photo.png -o raws",
     "compare photo.png -o report",
     "compare photo.dng -o report",

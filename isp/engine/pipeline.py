@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import Field
 
-from isp import colour
 from isp.arrays import Array, is_tensor
 from isp.atomic import write_whole
 from isp.config.documents import (
@@ -27,8 +26,8 @@ from isp.engine.stage import Stage, plan_stages
 from isp.errors import SettingsError, unknown
 from isp.grid.region import Box
 from isp.model.frame import Frame, check_size
-from isp.model.metadata import Domain, Encoding, Metadata
-from isp.ops import Curve, Matrix, Op
+from isp.model.metadata import Domain, Metadata
+from isp.ops import Op
 
 SHIPPED = shipped_folder(Path(__file__).parents[1], "pipelines")
 MAX_STAGES = 200
@@ -170,7 +169,7 @@ class Pipeline:
                 break
         check_size(meta.shape, meta.cfa)
         if isinstance(result, Frame):
-            ops[:0] = _conversion(result.meta.encoding, plan.meta.encoding)
+            ops[:0] = result.meta.encoding.ops_to(plan.meta.encoding)
         return Frame(
             Executor(pixels, ops).render(tile=tile), self.describe_input(meta), plan.record
         )
@@ -190,16 +189,6 @@ class Pipeline:
             before = plan.meta
             ops[:0] = stage.add_to(plan).reverse_ops(before)
         return plan, ops
-
-
-def _conversion(given: Encoding, wanted: Encoding) -> list[Op]:
-    """Takes a picture to the encoding and primaries that a pipeline ends in."""
-    if (given.transfer, given.space) == (wanted.transfer, wanted.space):
-        return []
-    ops: list[Op] = [Curve.transfer(given.transfer).inverse()] if given.transfer else []
-    if given.space != wanted.space:
-        ops.append(Matrix(colour.conversion(given.space, wanted.space)))
-    return ops + ([Curve.transfer(wanted.transfer)] if wanted.transfer else [])
 
 
 def _stage(document: Document, index: int, entry: Any) -> Stage:

@@ -40,6 +40,8 @@ class Stage(Settings):
     """None where the domain stays as it was."""
     reverses: ClassVar[Literal["exactly", "lossily", "never"]] = "exactly"
     """`exactly` claims that the reverse followed by the stage returns its input."""
+    steadied: ClassVar[tuple[str, ...]] = ()
+    """The numeric parameters that `resolve` fills in, which a sequence smooths over time."""
 
     _tables: Mapping[str, by_gain.GainTable] = PrivateAttr({})
     """The parameters that are tables by gain. Their fields hold the value at the lowest."""

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from PIL.ExifTags import IFD, Base
 
 from isp.arrays import Array, Floats, at_least
-from isp.colour import Space, Transfer
+from isp.colour import Space, Transfer, conversion
 from isp.errors import SettingsError
 from isp.grid.cfa import CFA
 from isp.grid.fields import Field, Mesh, Periodic, Product
@@ -18,7 +18,7 @@ from isp.grid.move import Move
 from isp.grid.region import Grid, Region, Shape
 from isp.model.profile import Look, Profile
 from isp.model.sensor import CFASource, Sensor
-from isp.ops import Gain, Op
+from isp.ops import Curve, Gain, Matrix, Op
 
 
 class Domain(Enum):
@@ -117,6 +117,15 @@ class Encoding:
     """The curve that encodes the values. None is linear light."""
     toned: bool = False
     """Whether a tone curve has been applied."""
+
+    def ops_to(self, wanted: Encoding) -> list[Op]:
+        """The ops that take RGB to another encoding's primaries and transfer curve."""
+        if (self.transfer, self.space) == (wanted.transfer, wanted.space):
+            return []
+        ops: list[Op] = [Curve.transfer(self.transfer).inverse()] if self.transfer else []
+        if self.space != wanted.space:
+            ops.append(Matrix(conversion(self.space, wanted.space)))
+        return ops + ([Curve.transfer(wanted.transfer)] if wanted.transfer else [])
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,6 +48,9 @@ def readers_folder(folder):
     shutil.copytree(ROOT / "samples", folder / "samples")
     shutil.copytree(ROOT / "samples", folder / "shoot", ignore=lambda *_: ["plugin", "chart.dng"])
     shutil.copy(ROOT / "samples/photo.dng", folder)
+    (folder / "clip").mkdir()
+    for number in range(3):
+        shutil.copy(ROOT / "samples/bayer.dng", folder / f"clip/{number}.dng")
     for name in "photos", "kodak", "mcmaster":
         (folder / name).mkdir()
         for number, picture in enumerate([data.chelsea(), data.coffee()][: 1 + (name == "photos")]):

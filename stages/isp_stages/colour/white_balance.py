@@ -17,6 +17,7 @@ class WhiteBalance(Stage):
 
     name = "white_balance"
     takes = (Domain.MOSAIC, Domain.CAMERA_RGB)
+    steadied = ("gains",)
 
     gains: Gains | Annotated[Literal["auto"], AnyCase] | None = None
     """Red, green and blue, or `auto`. Default: as shot, else `auto`."""

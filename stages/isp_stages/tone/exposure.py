@@ -14,6 +14,7 @@ class Exposure(Stage):
 
     name = "exposure"
     takes = (Domain.MOSAIC, Domain.CAMERA_RGB, Domain.WORKING_RGB)
+    steadied = ("stops",)
 
     stops: float = Field(default=0, ge=-20, le=20)
     """Each doubles the light."""

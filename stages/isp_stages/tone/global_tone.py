@@ -21,6 +21,7 @@ class Tone(Stage):
 
     name = "tone"
     takes = (Domain.DISPLAY_RGB,)
+    steadied = ("white",)
 
     contrast: float | None = Field(default=None, ge=0, le=1)
     """From none to a full smoothstep. Default: 0.6, or 0 after a profile's own tone curve."""

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from math import log
 from typing import Self
 
 import cv2
@@ -12,7 +13,7 @@ from isp.engine.stage import Stage
 from isp.grid.fields import Mesh
 from isp.grid.region import Grid
 from isp.model.metadata import Domain, Metadata
-from isp.ops import Op, PointOp, Proxy
+from isp.ops import Op, PointOp
 
 # Differences well above this many natural-log units are edges, which get no halo.
 EDGE = 0.6
@@ -27,11 +28,14 @@ class LocalTone(Stage):
     name = "local_tone"
     takes = (Domain.WORKING_RGB,)
     reverses = "lossily"
+    steadied = ("pivot",)
 
     strength: float = Field(default=0.15, ge=0, le=1)
     """The share of the large-scale contrast to remove."""
     radius: float = Field(default=0.04, gt=0, le=0.5)
     """Of what counts as local, as a share of the longer side."""
+    pivot: float | None = Field(default=None, ge=-30, le=30)
+    """The luminance that stays as it is, in stops from white. Default: the frame's median."""
 
     _op: LocalToneMap | None = PrivateAttr(None)
 
@@ -43,16 +47,19 @@ class LocalTone(Stage):
             and not plan.meta.encoding.toned
             and plan.meta.capture.look.tone_curve is None
         ):
-            stage._op = self._fit(proxy)
+            level = _level(proxy.pixels)[..., 0]
+            median = float(arrays.median(level.ravel())) / log(2)
+            pivot = min(median, 30) if self.pivot is None else self.pivot
+            stage = self.replace(pivot=pivot)
+            stage._op = self._fit(level, proxy.grid, pivot * log(2))
         return stage
 
     def ops(self, meta: Metadata) -> list[Op]:
         return [self._op] if self._op else []
 
-    def _fit(self, proxy: Proxy) -> LocalToneMap:
-        level = _level(proxy.pixels)[..., 0]
-        steps = [max(int(np.ptp(line)), 1) / max(len(line) - 1, 1) for line in proxy.grid]
-        reach = self.radius * max(np.ptp(line) + 1 for line in proxy.grid)
+    def _fit(self, level: Array, grid: Grid, pivot: float) -> LocalToneMap:
+        steps = [max(int(np.ptp(line)), 1) / max(len(line) - 1, 1) for line in grid]
+        reach = self.radius * max(np.ptp(line) + 1 for line in grid)
 
         def smooth(values: Array) -> Array:
             return cv2.GaussianBlur(
@@ -62,9 +69,8 @@ class LocalTone(Stage):
         mean = smooth(level)
         variance = (smooth(level * level) - mean * mean).clip(0)
         slope = variance / (variance + EDGE**2)
-        # The frame's typical level stays where it is, so that this stage is no exposure control.
-        base = smooth(slope), smooth(mean * (1 - slope)) - arrays.median(level.ravel())
-        origin = float(proxy.grid.rows[0]), float(proxy.grid.columns[0])
+        base = smooth(slope), smooth(mean * (1 - slope)) - pivot
+        origin = float(grid.rows[0]), float(grid.columns[0])
         meshes = (
             Mesh(-self.strength * b[None, None, ..., None], origin, (steps[0], steps[1]))
             for b in base
