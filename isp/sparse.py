@@ -27,6 +27,15 @@ def all_runs(pixels: Array) -> Array:
     return namespace(pixels).arange(len(_as_runs(pixels)), device=pixels.device)
 
 
+def positions(pixels: Array, runs: Array) -> tuple[Array, Array]:
+    """The row and the column of each pixel of these runs, both shaped (runs, pixels in a run)."""
+    height, width, channels = pixels.shape[-3:]
+    length = _as_runs(pixels).shape[1] // channels
+    flat = runs[:, None] * length + namespace(pixels).arange(length, device=pixels.device)
+    rows = flat // width
+    return rows % height if pixels.ndim > 3 else rows, flat - rows * width
+
+
 def pick(pixels: Array, runs: Array) -> Array:
     """The pixels of the runs with these indices, shaped (channels, pixels)."""
     if isinstance(pixels, np.ndarray):

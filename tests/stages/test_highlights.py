@@ -7,11 +7,11 @@ import isp
 from isp import colour
 
 
-def rebuilt(scene, gains):
+def rebuilt(scene, gains, tile=None):
     """Balanced camera RGB, clipped as by a sensor with these white-balance gains."""
     frame = isp.Frame.from_rgb(np.minimum(scene, gains), isp.Domain.CAMERA_RGB)
     frame = isp.Frame(frame.pixels, frame.meta.replace(balance=np.array(gains, float)))
-    return isp.Pipeline([{"highlights": {"clip": 1}}]).run(frame).pixels
+    return isp.Pipeline([{"highlights": {"clip": 1}}]).run(frame, tile=tile).pixels
 
 
 def ramp(hue, stops):
@@ -42,3 +42,12 @@ def test_a_cloud_does_not_take_the_colour_of_leaves():
     scene[80:120, 80:120] = 1.3
     cloud = colour.encode(rebuilt(scene, (2.1, 1, 1.7))[90:110, 90:110])
     assert np.ptp(cloud, axis=2).max() < 0.02
+
+
+def test_large_and_small_tiles_agree():
+    """They look up the surroundings in different ways."""
+    scene = (
+        np.linspace([0.2, 0.6, 1], [1, 0.5, 0.2], 400)[:, None] * np.linspace(0, 4, 500)[:, None]
+    )
+    whole, tiled = (rebuilt(scene, (2.1, 1, 1.7), tile) for tile in (1000, 64))
+    np.testing.assert_allclose(tiled, whole, atol=1e-4)

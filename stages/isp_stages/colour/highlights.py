@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Self
 
 import cv2
@@ -23,6 +23,9 @@ ONSET, CLIPPED = 0.94, 0.985
 # Of the last channel to clip: the range of shares at which the fade to white may start, and the
 # share from which a highlight tints what is beside it.
 FADE_START, BLOWN_ONSET = (0.25, 0.85), 0.6
+ONSET_BYTE = int(255 * (ONSET - BLOWN_ONSET) / (CLIPPED - BLOWN_ONSET))
+# Up to this many runs of pixels, looking each one up is quicker than a field over the whole tile.
+FEW_RUNS = 8000
 NEUTRAL = Mesh.spanning(np.ones((1, 1, 1, 1, 3)), (1, 1))
 
 
@@ -97,20 +100,20 @@ class HighlightReconstruction(Neighbourhood):
     def filter(self, pixels: Array, grid: Grid) -> Array:
         shading = self.shading and self.shading.at(grid, pixels)
         plain = pixels if shading is None else pixels / shading
-        shares = (arrays.mix(plain, row[None]) for row in self._to_shares)
-        clipping = _ramp(reduce(partial(arrays.maximum, in_place=True), shares), ONSET)
-        if not clipping.max():
+        # As bytes, which are searched four times as fast.
+        shares = _ramp(arrays.mix(plain, self._to_shares), BLOWN_ONSET, CLIPPED)
+        if shares.max() <= ONSET_BYTE:
             return pixels
-        shares = (arrays.mix(plain, row[None]) for row in self._to_shares)
-        blown = _ramp(reduce(partial(arrays.minimum, in_place=True), shares), BLOWN_ONSET)
-        near = arrays.greatest_around(arrays.minimum(blown, clipping), self.margin)
+        planes = arrays.channels(shares)
+        clipping = _ramp(reduce(arrays.maximum, planes), ONSET_BYTE, 255)
+        near = arrays.greatest_around(reduce(arrays.minimum, planes, clipping), self.margin)
         # Only the few pixels at or beside a highlight are worked on.
         at, around = sparse.touched(clipping), sparse.touched(near)
         inner, xp = sparse.places(at), arrays.namespace(pixels)
         runs = xp.concatenate([inner, sparse.places(around & ~at)])
         rgb, limit = sparse.pick(pixels, runs), self._limits_at(runs, pixels, shading)
         count = rgb.shape[1] // len(runs) * len(inner)
-        colour = _picked(self.surroundings.at(grid, pixels), inner)
+        colour = self._surroundings_at(inner, pixels, grid)
         rebuilt = _reconstructed(rgb[:, :count], limit[:, :count], colour)
         rgb = xp.concatenate([rebuilt, rgb[:, count:]], 1)
         nearness = arrays.smoothstep(arrays.as_float(sparse.pick(near, runs)[0]), 0, 255)
@@ -122,6 +125,20 @@ class HighlightReconstruction(Neighbourhood):
         colour = _picked(self.surroundings.at(proxy.grid), runs)
         rgb = _reconstructed(sparse.pick(pixels, runs), limit, colour)
         return Proxy(sparse.replaced(pixels, runs, rgb), proxy.grid)
+
+    def _surroundings_at(self, runs: Array, pixels: Array, grid: Grid) -> Array:
+        """Shaped (3, pixels)."""
+        mesh = self.surroundings
+        if len(runs) > FEW_RUNS:
+            return _picked(mesh.at(grid, pixels), runs)
+        y, x = (
+            arrays.like((line - origin) / spacing, pixels)[index]
+            for line, origin, spacing, index in zip(
+                grid, mesh.origin, mesh.spacing, sparse.positions(pixels, runs)
+            )
+        )
+        colours = arrays.remap(arrays.like(mesh.nodes[0, 0], pixels), y, x)
+        return arrays.planar(colours).reshape(3, -1)
 
     def _limits_at(self, runs: Array, pixels: Array, shading: Array) -> Array:
         limit = arrays.like(self.limits, pixels)
@@ -148,9 +165,9 @@ def _reconstructed(rgb: Array, limit: Array, colour: Array) -> Array:
     return rgb + way * (1 + way) / 2 * _highest(clipped) * (_highest(limit) - rgb)
 
 
-def _ramp(shares: Array, onset: float) -> Array:
-    """From `onset` to the clip in 256 levels: bytes are searched four times as fast."""
-    return arrays.quantise(shares, 255 / (CLIPPED - onset), 8, onset)
+def _ramp(values: Array, low: float, high: float) -> Array:
+    """Bytes that go from 0 at `low` to 255 at `high`."""
+    return arrays.quantise(values, 255 / (high - low), 8, low)
 
 
 def _picked(field: Array, runs: Array) -> Array:
