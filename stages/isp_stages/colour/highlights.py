@@ -162,7 +162,7 @@ def _reconstructed(rgb: Array, limit: Array, colour: Array) -> Array:
     usual = colour / limit
     start = (_lowest(usual) / _highest(usual)).clip(*FADE_START)
     way = ((_lowest(shares) - start) / (CLIPPED - start)).clip(0, 1)
-    return rgb + way * (1 + way) / 2 * _highest(clipped) * (_highest(limit) - rgb)
+    return rgb + way * (2 + way * way) / 3 * _highest(clipped) * (_highest(limit) - rgb)
 
 
 def _ramp(values: Array, low: float, high: float) -> Array:
