@@ -11,11 +11,14 @@ import numpy as np
 
 from isp import arrays
 from isp.burst import exposure
-from isp.burst.flow import SPACING, Flow, regularised
+from isp.burst.flow import Flow, regularised
+from isp.grid.region import Region
 from isp.model.metadata import Noise
 
 THUMBNAIL_SIDE = 320
-WINDOW = 21
+# In the previews' pixels: the tracker's window, the distance between its nodes, and the side of the
+# patches that each choose between global and local motion.
+WINDOW, SPACING, PATCH = 15, 8, 4
 # Unrelated scenes correlate by less than this, once their slow gradients are taken out.
 SAME_SCENE = 0.3
 LEAST_OVERLAP = 0.25
@@ -48,7 +51,7 @@ class Aligner:
         ratio = exposure.rough_ratio(thumbnail, self.thumbnail, stated_exposure)
         pose = _pose(self._encoded(self.thumbnail, ratio), self._encoded(thumbnail / ratio, ratio))
         thumbnail = _warped(thumbnail, pose)
-        shared = _inside(np.indices(size[::-1])[::-1].transpose(1, 2, 0), pose, size, 0)
+        shared = _inside(_points(thumbnail.shape), pose, size, 0)
         if shared.mean() < LEAST_OVERLAP:
             return None
         ratio = exposure.measured_ratio(thumbnail[shared], self.thumbnail[shared], stated_exposure)
@@ -68,8 +71,11 @@ class Aligner:
             found, tracked = _tracked(picture, moving, nodes[usable], levels=2)
             shifts[usable] = (found - nodes[usable]) * tracked[:, None]
             usable[usable] = tracked
-        places = nodes + regularised(shifts, structure * usable[..., None, None])
-        return Flow(2 * (places @ pose[:, :2].T + pose[:, 2] - nodes).astype(np.float32))
+        whole, local = regularised(shifts, structure * usable[..., None, None])
+        shifts = _better_fitting(picture, moving, whole, local)
+        centres = _points(shifts.shape[:2]) * PATCH + (PATCH - 1) / 2
+        moved = cv2.transform(centres + shifts, pose)
+        return Flow(2 * (moved - centres), 2 * PATCH, PATCH - 0.5)
 
     def _differs(
         self, thumbnail: np.ndarray, shared: np.ndarray, noise: Noise, ratio: float
@@ -120,8 +126,7 @@ class _Template(NamedTuple):
 
     @classmethod
     def of(cls, picture: np.ndarray, top: float) -> _Template:
-        step = SPACING // 2
-        lines = [np.arange(0, size + step, step) for size in picture.shape]
+        lines = [np.arange(0, size + SPACING, SPACING) for size in picture.shape]
         nodes = np.stack(np.meshgrid(*lines[::-1]), -1).astype(np.float32)
         at = np.ix_(*(line.clip(0, size - 1) for line, size in zip(lines, picture.shape)))
         across, down = cv2.spatialGradient(picture)
@@ -150,6 +155,36 @@ def _pose(reference: np.ndarray, moving: np.ndarray) -> np.ndarray:
     return np.asarray(pose, float)
 
 
+def _better_fitting(
+    reference: np.ndarray, moving: np.ndarray, whole: np.ndarray, local: np.ndarray
+) -> np.ndarray:
+    """For each patch, the `local` shift of the nodes, unless the `whole` frame's fits better.
+
+    Nodes lie too far apart to follow the outline of what moves.
+    """
+    patches = Region.whole((-(-len(reference) // PATCH), -(-reference.shape[1] // PATCH)))
+    at_patches = [
+        np.dstack(Flow(nodes, SPACING / PATCH, 0.5 / PATCH - 0.5).at(patches))
+        for nodes in (whole, local)
+    ]
+    if abs(local - whole).max() < 0.1:
+        return at_patches[1]
+    height, width = reference.shape
+    errors = []
+    for nodes in whole, local:
+        places = Flow(nodes + _points(nodes.shape[:2]) * SPACING, SPACING, 0)
+        x, y = places.at(Region.whole((height, width)))
+        apart = cv2.absdiff(reference, cv2.remap(moving, x, y, cv2.INTER_LINEAR))
+        around = cv2.boxFilter(apart, cv2.CV_16U, (3 * PATCH, 3 * PATCH), normalize=False)
+        errors.append(cv2.resize(around, patches.shape[::-1], None, 0, 0, cv2.INTER_NEAREST_EXACT))
+    return np.where((errors[1] > 1.1 * errors[0])[..., None], *at_patches)
+
+
+def _points(shape: tuple[int, ...]) -> np.ndarray:
+    """The (x, y) of each pixel, shaped (rows, columns, 2)."""
+    return np.dstack(np.indices(shape, np.float32)[::-1])
+
+
 def _tracked(
     reference: np.ndarray, moving: np.ndarray, points: np.ndarray, levels: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -169,7 +204,8 @@ def _tracked(
 
 
 def _warped(picture: np.ndarray, pose: np.ndarray) -> np.ndarray:
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    # OpenCV's cubic kernel would misplace smooth detail by a twentieth of a pixel.
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(picture, pose, picture.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
 
 

@@ -7,15 +7,16 @@ import numpy as np
 
 from isp.grid.region import Region
 
-SPACING = 32
-"""Pixels from one node to the next."""
-# The rest are in the pixels of the half-size previews. However strong its detail, aliasing keeps
+# Lengths are in the pixels of the half-size previews. However strong its detail, aliasing keeps
 # a node's shift from being known better than this.
 LEAST_ERROR = 0.04
 # How far the constant, linear and square terms of the global model may be expected to reach.
 GLOBAL_TERMS = np.array([8, 3, 3, 0.3, 0.3, 0.3])
-# The widths in nodes at which local motion is looked for, and the chi-square that it must pass.
-LOCAL_SCALES, SIGNIFICANT = (3, 1, 0.4), 12
+# Local motion is looked for in windows of these widths in nodes. The wider ones ignore a node that
+# is further off than the second number, or a passing car would drag its surroundings along.
+LOCAL_SCALES = ((4, 2.0), (1.3, 3.0), (0.5, np.inf))
+# The chi-square from which a shift is more than noise.
+SIGNIFICANT = 12
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,15 @@ class Flow:
 
     nodes: np.ndarray
     """Shaped (rows, columns, 2): across and down, in pixels."""
+    spacing: float
+    """Pixels from one node to the next."""
+    origin: float
+    """The row and the column of the first node."""
 
     def at(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
         """The shifts across and down of each pixel in a region."""
-        # The first node lies at the centre of the first 2x2 pixels.
-        to_nodes = np.array([[1, 0, region.left - 0.5], [0, 1, region.top - 0.5]]) / SPACING
+        left, top = region.left - self.origin, region.top - self.origin
+        to_nodes = np.array([[1, 0, left], [0, 1, top]]) / self.spacing
         flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, region.shape[::-1]
         across, down = (
             cv2.warpAffine(plane, to_nodes, size, None, flags, cv2.BORDER_REPLICATE)
@@ -37,26 +42,27 @@ class Flow:
         return across, down
 
 
-def regularised(shifts: np.ndarray, structure: np.ndarray) -> np.ndarray:
-    """The tracked shifts of a grid as one global model, plus whatever local motion is certain.
+def regularised(shifts: np.ndarray, structure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The tracked shifts of a grid as one global model, and with what local motion is certain.
 
     `shifts` is shaped (rows, columns, 2). `structure` holds each node's 2x2 structure tensor, which
     tells in which directions its shift could be measured, and is zero where none was.
     """
     tracked = structure.any((2, 3))
     if not tracked.any():
-        return np.zeros_like(shifts)
+        return np.zeros_like(shifts), np.zeros_like(shifts)
     # The median drops stray nodes, and keeps the outline of whatever moves by itself.
     median = np.dstack([cv2.medianBlur(plane, 3) for plane in cv2.split(shifts)])
     # Neighbours differ mostly by noise, which gives its strength.
     scatter = _chi_square(shifts - median, structure)[tracked]
     precision = structure / max(1.5 * float(np.median(scatter)), 1e-3)
     precision = precision @ _inverse(np.eye(2) + LEAST_ERROR**2 * precision)
-    flow = _global_model(shifts, precision)
+    flow = whole = _global_model(shifts, precision)
     precision /= 1 + (_chi_square(shifts - median, precision) / SIGNIFICANT)[..., None, None] ** 2
-    for sigma in LOCAL_SCALES:
-        flow += _local_motion(shifts - flow, precision, sigma)
-    return flow
+    for sigma, reach in LOCAL_SCALES:
+        distance = np.square(shifts - flow).sum(-1)[..., None, None] / reach**2
+        flow = flow + _local_motion(shifts - flow, precision / (1 + distance) ** 3, sigma)
+    return whole.astype(np.float32), flow.astype(np.float32)
 
 
 def _global_model(shifts: np.ndarray, precision: np.ndarray) -> np.ndarray:

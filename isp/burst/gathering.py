@@ -87,7 +87,8 @@ class Gatherer:
         weight = None
         if aligned.flow:
             own, reference = self._variances(aligned, region)
-            detail = self._of_cells(self._detail, region)
+            period = max(self.meta.cfa.period) if self.meta.cfa else 1
+            detail = self._of_cells(self._detail, region) * period
             weight = motion.agreement(residuals, masks, np.maximum(own, reference), detail)
             weight *= (reference.sum(0) / own.sum(0)).clip(0, GREATEST_WEIGHT)
             weight = _part(cv2.resize(weight, region.shape[::-1]), tile, region)

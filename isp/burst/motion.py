@@ -13,9 +13,10 @@ CELL = 4
 MARGIN = 6 * CELL
 """How far around a pixel the judgement looks."""
 # Each test has a window in cells, the multiple of the noise's variance that passes, and the share
-# of the reference's own fine detail that passes, since demosaicking errs in proportion to that.
-ENERGY_TEST = (3, 1.8, 1.0)
-MEAN_TESTS = ((3, 8.0, 0.3), (7, 8.0, 0.06))
+# of the guide's fine detail that passes for each pixel of the CFA's period, since demosaicking errs
+# in proportion to both.
+ENERGY_TEST = (3, 1.8, 0.08)
+MEAN_TESTS = ((3, 8.0, 0.07), (7, 8.0, 0.015))
 
 
 def cell_means(plane: np.ndarray) -> Floats:
@@ -36,7 +37,8 @@ def agreement(
     """For each cell, from 1 where noise explains the residuals to 0 where it cannot.
 
     For each colour, `residuals` holds the samples less the guide, and `masks` is 255 where there is
-    a sample. `variance` and `detail` are shaped (colours, rows of cells, columns of cells).
+    a sample. `variance` and `detail`, which is `fine_detail` times the CFA's period, are shaped
+    (colours, rows of cells, columns of cells).
     """
     shares, sums, squares = [], [], []
     for residual, mask in zip(residuals, masks, strict=True):

@@ -11,7 +11,7 @@ from isp.ops import Neighbourhood
 NEIGHBOURS = np.array([0.25, 0.5, 0.25])
 WINDOW = arrays.gaussian(2, 2)
 # An error's energy, in multiples of the noise's, from which it is believed in part and in full.
-DOUBTFUL, CERTAIN = 1.3, 2.0
+DOUBTFUL, CERTAIN = 1.5, 2.4
 FEW_SAMPLES = 1, 4
 
 
