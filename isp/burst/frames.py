@@ -21,6 +21,7 @@ from isp.ops import Op
 # These stand before `demosaic`, but are the same for all frames and so run on the merged one.
 SHARED_STAGES = ("white_balance", "exposure")
 LEAST_SIDE = 16
+LUMA = 0.25, 0.5, 0.25
 
 
 def corrections(pipeline: Pipeline) -> list[Stage]:
@@ -107,6 +108,6 @@ class HalfLuma(Op):
         return Region(*(2 * edge for edge in region))
 
     def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
-        luma = arrays.mix(pixels, np.array([[1, 2, 1]]) / 16)
+        luma = arrays.mix(pixels, np.array([LUMA]) / 4)
         rows = luma[::2] + luma[1::2]
         return rows[:, ::2] + rows[:, 1::2]

@@ -16,16 +16,17 @@ import numpy as np
 from isp import arrays
 from isp.burst import motion
 from isp.burst.flow import Flow
+from isp.burst.frames import LUMA
 from isp.burst.motion import CELL
 from isp.engine.devices import cores, own_threads
-from isp.engine.executor import Executor
+from isp.engine.executor import TILE_STEP, Executor
 from isp.grid.fields import Product
 from isp.grid.region import Grid, Region
-from isp.model.burst import BurstSamples
+from isp.model.burst import SAMPLE_SPREAD, BurstSamples, merged_share
 from isp.model.frame import Frame
 from isp.model.metadata import Metadata, Noise
 
-TILE = 512
+TILE = 22 * TILE_STEP
 NO_SAMPLE = 255
 # The share of the clip level from which a sample may be clipped.
 NEAR_CLIP = 0.92
@@ -48,11 +49,9 @@ class Aligned(NamedTuple):
 class Gatherer:
     """Holds the running means of a burst. Its memory does not depend on the number of frames."""
 
-    def __init__(self, guide: np.ndarray, meta: Metadata, clip: np.ndarray) -> None:
-        """`guide` is in half floats, (colours, rows, columns), and `meta` the reference's.
-
-        `clip` is the level at which each colour of the sensor clips.
-        """
+    def __init__(self, developed: Executor, meta: Metadata, clip: np.ndarray) -> None:
+        """`developed` gives the reference's RGB. `clip` is the level at which each colour clips."""
+        guide = np.empty((3 if meta.cfa else meta.channels, *meta.shape), np.float16)
         self.meta, self.clip = meta, clip[: len(guide), None, None].astype(np.float32)
         self.samples = BurstSamples(guide, *(np.zeros(guide.shape, np.float16) for _ in range(2)))
         self.shortest = 1.0
@@ -60,7 +59,17 @@ class Gatherer:
         self._whole = Region.whole(meta.shape)
         cells = (len(guide), *(-(-size // CELL) for size in meta.shape))
         self._level, self._detail = np.empty(cells, np.float32), np.empty(cells, np.float32)
+        self._each_tile(partial(self._start_guide, developed))
         self._each_tile(self._describe_guide)
+
+    def guide_luma(self) -> np.ndarray:
+        """The guide's luma at half size, shaped (rows, columns)."""
+        guide, (height, width) = self.samples.guide, self.meta.shape
+        luma = np.zeros((height // 2, width // 2), np.float32)
+        for plane, share in zip(guide, LUMA if len(guide) == 3 else [1]):
+            even = arrays.from_half(plane[None, : 2 * len(luma), : width // 2 * 2])[0]
+            luma += share * cv2.resize(even, luma.shape[::-1], interpolation=cv2.INTER_AREA)
+        return luma
 
     def add(self, frame: Aligned) -> None:
         """Average a frame's samples in, wherever they agree with the guide."""
@@ -77,6 +86,23 @@ class Gatherer:
                     _part(self.samples.guide, tile)[:] += change
             self.shortest = frame.exposure
             self._each_tile(self._describe_guide)
+
+    def renew_guide(self, developed: Executor) -> None:
+        """Make the RGB of the merged mosaic the guide, wherever several frames went into it."""
+        self._each_tile(partial(self._renew_guide, developed))
+
+    def _start_guide(self, developed: Executor, tile: Region) -> None:
+        planes = arrays.planar(developed.read(tile))[: len(self.clip), ..., 0]
+        _part(self.samples.guide, tile)[:] = arrays.to_half(planes)
+
+    def _renew_guide(self, developed: Executor, tile: Region) -> None:
+        stores = [_part(store, tile) for store in self.samples]
+        guide, residual, count = map(arrays.from_half, stores)
+        change = arrays.planar(developed.read(tile))[..., 0] / np.float32(self.shortest) - guide
+        change *= merged_share(count.sum(0))
+        residual -= [cv2.sepFilter2D(plane, -1, SAMPLE_SPREAD, SAMPLE_SPREAD) for plane in change]
+        stores[0][:] = arrays.to_half(guide + change)
+        stores[1][:] = arrays.to_half(residual * (count > 0))
 
     def _add(self, aligned: Aligned, tile: Region) -> None:
         region = _cells(tile, motion.MARGIN if aligned.flow else 0)
@@ -104,7 +130,7 @@ class Gatherer:
         masks: dict[int, np.ndarray],
     ) -> None:
         """Update each pixel's mean and count for the one colour that its mask gives it."""
-        stores = self.samples.residual, self.samples.count
+        stores = self.samples.residual, self.samples.weight
         planes = [{c: _part(store[c], tile) for c in masks} for store in stores]
         picked = np.zeros((2, *tile.shape), np.float16)
         for own, result in zip(planes, picked):

@@ -8,11 +8,9 @@ from typing import Literal, Protocol
 import numpy as np
 from xxhash import xxh3_128_digest
 
-from isp import arrays
-from isp.arrays import Floats
 from isp.burst import exposure, pooling
 from isp.burst.alignment import Aligner
-from isp.burst.frames import Corrected, HalfLuma, check_alike, check_mergeable, corrections
+from isp.burst.frames import Corrected, check_alike, check_mergeable, corrections
 from isp.burst.gathering import Aligned, Gatherer
 from isp.engine.devices import own_threads
 from isp.engine.executor import Executor
@@ -111,10 +109,9 @@ class _Merger:
         plan = plan_stages([self.demosaic], corrected.frame, device)
         self.noise: Noise = plan.steps[0].stage.noise.model()
         self.meta = corrected.frame.meta.replace(noise=self.noise)
-        guide, denoised = _guide(plan, 3 if self.meta.cfa else self.meta.channels)
         clip = Stage.named("highlights").resolve(plan).model_dump()["clip"]
-        self.aligner = Aligner(corrected.preview, denoised, self.noise)
-        self.gatherer = Gatherer(guide, self.meta, np.ones(3) * clip)
+        self.gatherer = Gatherer(_executor(plan), self.meta, np.ones(3) * clip)
+        self.aligner = Aligner(corrected.preview, self.gatherer.guide_luma(), self.noise)
         self.gatherer.add(Aligned(corrected.frame, None, 1, self.noise))
 
     def add(self, raw: Frame, name: str) -> None:
@@ -146,16 +143,24 @@ class _Merger:
         samples, scale, meta = self.gatherer.samples, self.gatherer.shortest, self.meta
         counts = pooling.counts(samples, scale * meta.channels) / meta.channels
         usual = float(np.median(counts[::4, ::4]))
-        cfa = meta.cfa and meta.cfa.nearest_bayer()
-        burst = Burst(self.frames, self.name, self.record.cfa, self.record.stages)
-        meta = (meta.as_mosaic(cfa) if cfa else meta).replace(
-            burst=replace(burst, samples=samples if cfa else None, scale=scale, count=usual),
-            noise=Noise(self.noise.shot * scale, self.noise.read * scale**2).scaled(1 / usual),
+        noise = Noise(self.noise.shot * scale, self.noise.read * scale**2).scaled(1 / usual)
+        meta = meta.replace(
+            noise=noise,
             noise_map=pooling.noise_map(usual / counts, meta.shape),
             baseline_exposure=meta.capture.baseline_exposure - float(np.log2(scale)),
             notices=(*self.record.notices, *self.notices),
         )
-        return Frame(pooling.pooled(samples, cfa, scale), meta)
+        burst = Burst(self.frames, self.name, self.record.cfa, self.record.stages)
+        if meta.cfa:
+            bayer = meta.cfa.nearest_bayer()
+            # Two phases of the mosaic hold twice as many of the samples as one.
+            other = bayer.shifted(0, 1)
+            first = Frame(pooling.pooled(samples, other, scale), meta.as_mosaic(other))
+            self.gatherer.renew_guide(self._developed(first, noise))
+            del first
+            meta = meta.as_mosaic(bayer)
+            burst = replace(burst, samples=samples, scale=scale, count=usual)
+        return Frame(pooling.pooled(samples, meta.cfa, scale), meta.replace(burst=burst))
 
     def _noise_of(self, meta: Metadata) -> Noise:
         """A frame's own noise model, else the reference's at the frame's gain."""
@@ -166,19 +171,11 @@ class _Merger:
 
     def _developed(self, frame: Frame, noise: Noise) -> Executor:
         frame = Frame(frame.pixels, frame.meta.replace(noise=noise))
-        plan = plan_stages([self.demosaic.replace(noise=None)], frame, self.device)
-        return Executor(plan.pixels, plan.ops, plan.device)
+        return _executor(plan_stages([self.demosaic.replace(noise=None)], frame, self.device))
 
 
-def _guide(plan: Plan, colours: int) -> tuple[Floats, Floats]:
-    """A plan's RGB as planes of half floats, and its luma at half size."""
-    guide, lumas, top = np.empty((colours, *plan.meta.shape), np.float16), [], 0
-    for band in plan.bands():
-        planes = arrays.planar(band)[:colours, ..., 0]
-        guide[:, top : top + len(band)] = arrays.to_half(planes)
-        top += len(band)
-        lumas.append(Executor(band, [HalfLuma()]).render(max(band.shape))[..., 0])
-    return guide, np.vstack(lumas)
+def _executor(plan: Plan) -> Executor:
+    return Executor(plan.pixels, plan.ops, plan.device)
 
 
 def _digest(frame: Frame) -> bytes:

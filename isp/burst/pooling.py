@@ -25,9 +25,9 @@ def pooled(samples: BurstSamples, cfa: CFA | None, scale: float) -> Floats:
 
 def counts(samples: BurstSamples, least: float) -> Floats:
     """How many of the reference's samples a pixel's are worth together, for each cell."""
-    height, width = samples.count.shape[1:]
+    height, width = samples.weight.shape[1:]
     size = -(-width // CELL), -(-height // CELL)
-    planes = (arrays.from_half(plane[None])[0] for plane in samples.count)
+    planes = (arrays.from_half(plane[None])[0] for plane in samples.weight)
     total = sum(cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes)
     return np.asarray(np.maximum(total, least))
 

@@ -1,7 +1,7 @@
 """What a merged burst measured, beyond the mosaic that stands for it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,27 +9,34 @@ from isp import arrays
 from isp.arrays import Array, Floats
 from isp.grid.region import Grid, Region
 
+SAMPLE_SPREAD = np.array([0.08, 0.84, 0.08])
+"""The blur of a residual, whose samples lie up to half a pixel off the pixel's centre."""
 
-@dataclass(frozen=True, eq=False)
-class BurstSamples:
+
+def merged_share(count: Array) -> Array:
+    """From 0 for a pixel with one frame's sample to 1 for one with enough to stand on its own."""
+    return arrays.smoothstep(count, 1, 4)
+
+
+class BurstSamples(NamedTuple):
     """The samples of all frames, gathered on the reference frame's pixels, colour by colour.
 
     Each array is shaped (colours, rows, columns), in half floats, without white balance.
     """
 
     guide: Floats
-    """The reference frame, demosaicked and denoised."""
+    """The best estimate so far, demosaicked and denoised. At first it is the reference frame."""
     residual: Floats
     """The mean of the samples that fell on each pixel, less the guide."""
-    count: Floats
+    weight: Floats
     """How many samples of the reference frame that mean is worth. It is 0 where none fell."""
 
     def at(self, grid: Grid, beside: Array = None) -> list[Array]:
-        """Guide, residual and count at `grid`, each in float32 as (rows, columns, colours)."""
+        """Guide, residual and weight at `grid`, each in float32 as (rows, columns, colours)."""
         top, left = (int(line.min()) for line in grid)
         region = Region(top, left, *(int(line.max()) + 1 for line in grid))
         found = []
-        for planes in self.guide, self.residual, self.count:
+        for planes in self:
             part = arrays.from_half(region.cut(planes[..., None])[..., 0])
             pixels = arrays.merge(list(part[..., None]))
             if not all(map(np.array_equal, grid, region.grid)):
@@ -55,4 +62,4 @@ class Burst:
     scale: float = 1
     """The reference frame's white level in the merged frame: less than 1 after a bracket."""
     count: float = 1
-    """The usual sum of the samples' counts at a pixel, for which the frame's noise model holds."""
+    """The usual sum of the samples' weights at a pixel, for which the frame's noise model holds."""
