@@ -23,6 +23,7 @@ COMMANDS = [
     "--help",
     "stages",
     "info photo.dng",
+    "probe photo.raw --thumbnails probe.png",
     "sequence full photo.dng photo.dng photo.dng -o video.y4m",
     "synth full photo.png -o raws",
     "compare photo.png -o report",
@@ -82,6 +83,7 @@ def _prepared(frames: Frames, megapixels: float) -> Path:
     folder, shape = frames.folder / f"commands{megapixels:g}", shape_of(megapixels)
     isp.write(isp.Frame.from_rgb(patchwork(shape)), folder / "photo.png")
     isp.write(isp.read(frames.raw("quad", megapixels)), folder / "photo.dng")
+    isp.read(folder / "photo.dng").pixels.astype("<u2").tofile(folder / "photo.raw")
     board = np.full((420, 560, 3), 0.01, np.float32)
     for (y, x), colour in zip(np.ndindex(4, 6), chart.reference().reshape(-1, 3)):
         board[77 + 70 * y :, 77 + 70 * x :][:56, :56] = 0.7 * colour

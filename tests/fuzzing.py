@@ -25,6 +25,8 @@ import rawfiles as rf
 import vendorexif
 from isp.config.documents import dump
 from isp.io import vendor_exif
+from isp_tuning.probe.probing import probe
+from isp_tuning.probe.thumbnails import sheet
 
 FROZEN = Path(__file__).with_name("frozen")
 CODES = rf.codes(rf.sensor(rf.smooth_picture((24, 32)), "quad"))
@@ -268,6 +270,16 @@ def vendor_exif_blocks(rng, folder):
     return frame
 
 
+def probed_dumps(rng, folder):
+    codes = rf.codes(rf.sensor(rf.smooth_picture((48, 96)), "bayer")) >> pick(rng, [2, 8, 14])
+    data = pick(rng, [codes, rf.pack(codes, "mipi", 12), codes.astype("u1")]).tobytes()
+    data = bytes(pick(rng, [0, 7, 5000])) + data * pick(rng, [1, 2]) + bytes(pick(rng, [0, 9000]))
+    (folder / "dump.raw").write_bytes(mutated_bytes(rng, data, len(data)))
+    found = probe(folder / "dump.raw")
+    sheet(found)
+    return isp.read(folder / "dump.raw", found.candidates[-1].camera(), "bayer", 0)
+
+
 def camera_files(rng, folder):
     (folder / "dump.raw").write_bytes(CODES.tobytes())
     return pipeline().run(isp.read(folder / "dump.raw", mutated_yaml(rng, "camera_1.yaml", folder)))
@@ -279,7 +291,14 @@ def pipelines(rng, folder):
 
 
 KINDS = [dng_tags, dng_opcodes, dng_strips, dump_layouts, fits_headers, ser_headers]
-KINDS += [raspberry_pi_jpegs, plain_mosaics, vendor_exif_blocks, camera_files, pipelines]
+KINDS += [
+    raspberry_pi_jpegs,
+    plain_mosaics,
+    probed_dumps,
+    vendor_exif_blocks,
+    camera_files,
+    pipelines,
+]
 
 
 def outcome(kind, seed, folder):

@@ -23,6 +23,8 @@ class Layout(Settings):
     """Bytes from the start of one row to the next."""
     offset: NonNegativeInt = 0
     """Bytes of header before the first row."""
+    trailer: NonNegativeInt = 0
+    """Bytes after the last row, such as a sensor's embedded data."""
 
     @model_validator(mode="after")
     def _bits_fit(self) -> Self:

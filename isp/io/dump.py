@@ -111,7 +111,7 @@ def _starts(data: np.ndarray, layout: Layout) -> range | None:
     size, offset = _frame_bytes(layout), layout.offset
     if len(data) < offset + size:
         return None
-    end = offset + size + _without_final_zeros(data[offset + size :])
+    end = offset + size + length_without_final_zeros(data[offset + size :])
     pitches = [size, *(size + -size % step for step in BUFFER_ALIGNMENTS)]
     pitches += [size + -layout.height % rows * _stride(layout) for rows in ROW_ALIGNMENTS]
     if len(data) % (offset + size) == 0 and (len(data) - offset) % size:  # a header on each frame
@@ -126,8 +126,8 @@ def _starts(data: np.ndarray, layout: Layout) -> range | None:
     return None
 
 
-def _without_final_zeros(data: np.ndarray) -> int:
-    """The length up to the last byte that is not 0."""
+def length_without_final_zeros(data: np.ndarray) -> int:
+    """Return the length up to the last byte that is not 0."""
     step = 1 << 20
     for start in reversed(range(0, len(data), step)):
         if length := len(data[start : start + step].tobytes().rstrip(b"\0")):
@@ -137,7 +137,7 @@ def _without_final_zeros(data: np.ndarray) -> int:
 
 def _near(given: Layout, size: int) -> Iterator[str]:
     """One value of the given layout changed."""
-    data = size - given.offset
+    data = size - given.offset - given.trailer
     if data > 0 and data % _stride(given) == 0:
         yield f"height: {data // _stride(given)}"
     if data % given.height == 0 and data // given.height >= packing.row_bytes(given):
@@ -157,4 +157,4 @@ def _stride(layout: Layout) -> int:
 
 
 def _frame_bytes(layout: Layout) -> int:
-    return _stride(layout) * layout.height
+    return _stride(layout) * layout.height + layout.trailer

@@ -20,7 +20,7 @@ def name(layout: Layout) -> str:
 
 def row_bytes(layout: Layout) -> int:
     """Return the bytes that one row of samples takes, without padding."""
-    samples, size = _group(layout)
+    samples, size = group(layout)
     if name(layout) in ("lsb", "gige"):  # a row may end inside a group
         return -(-layout.width * size // samples)
     return -(-layout.width // samples) * size
@@ -28,7 +28,7 @@ def row_bytes(layout: Layout) -> int:
 
 def ends_inside_a_byte(layout: Layout) -> bool:
     """Return whether a row's last sample leaves part of a byte free for the next row's first."""
-    samples, size = _group(layout)
+    samples, size = group(layout)
     return name(layout) in ("lsb", "gige") and layout.width * size % samples != 0
 
 
@@ -37,7 +37,7 @@ def unpack(rows: np.ndarray, layout: Layout) -> np.ndarray:
     packing, rows = name(layout), rows[:, : row_bytes(layout)]
     if packing in WORDS:
         return _aligned(rows.view(WORDS[packing]), layout)
-    size = _group(layout)[1]
+    size = group(layout)[1]
     if short := -rows.shape[1] % size:
         rows = np.pad(rows, ((0, 0), (0, short)))
     groups = rows.reshape(len(rows), -1, size)
@@ -45,8 +45,8 @@ def unpack(rows: np.ndarray, layout: Layout) -> np.ndarray:
     return decoder(groups, layout.bits).reshape(len(rows), -1)[:, : layout.width]
 
 
-def _group(layout: Layout) -> tuple[int, int]:
-    """The fewest samples that fill whole bytes, and those bytes."""
+def group(layout: Layout) -> tuple[int, int]:
+    """Return the fewest samples that fill whole bytes, and those bytes."""
     match name(layout):
         case "mipi" | "lsb":
             return lcm(layout.bits, 8) // layout.bits, lcm(layout.bits, 8) // 8

@@ -101,7 +101,8 @@ def _open(path: Path, camera: Camera, frame: int | None) -> Frame | mosaics.Stor
     if layout:  # which will say how it fails to fit
         return mosaics.Stored(dump.mapped(path))
     raise InputError(
-        "not a known raw format. For a headerless dump, give --camera with a YAML file such as "
+        "not a known raw format. For a headerless dump, give --camera with a YAML file, "
+        "which `isp probe` can write, such as "
         "{layout: {width: 4000, height: 3000, bits: 10, packing: mipi}, cfa: quad}"
         + dump.suggestions(path.stat().st_size)
     )

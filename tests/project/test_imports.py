@@ -39,6 +39,7 @@ ORDER = [
     "isp_tuning.pictures",
     "isp_tuning.metrics",
     "isp_tuning.synth",
+    "isp_tuning.probe",
     "isp_tuning.calibrate",
     "isp_tuning.evaluate",
     "isp_tuning.compare",
