@@ -18,11 +18,13 @@ from isp.model.metadata import Correction
 from isp.model.profile import Look
 
 PARAMETERS = {
+    "banding": {"rows": 4e-4},
     "crop": {"box": [8, 8, 50, 50]},
-    "crosstalk": {"share": 0.1},
+    "crosstalk": {"leak": 0.03, "slant": 0.02},
     "curve": {"points": [[0, 0], [0.3, 0.4], [1, 1]]},
     "denoise": {"noise": {"shot": 1e-3, "read": 1e-6}},
     "exposure": {"auto": True, "stops": 0.5},
+    "fringes": {"red": 4e-4, "blue": -3e-4},
     "hue_saturation": {"saturation": 1.2},
     "lens_shading": {"gains": np.full((17, 17, 3), 1.1).tolist()},
     "lut": {"file": Path(__file__).parents[1] / "samples/warm.cube"},

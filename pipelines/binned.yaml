@@ -5,9 +5,12 @@ stages:
   - black_level
   - hdr_merge
   - defects
+  - crosstalk
   - lens_shading
   - block_gains
+  - banding
   - bin
+  - fringes
   - white_balance
   - demosaic: {method: unified, denoise: 0.8}
   - highlights

@@ -5,7 +5,10 @@ stages:
   - black_level
   - hdr_merge
   - defects
+  - crosstalk
   - lens_shading
   - block_gains
+  - banding
+  - fringes
   - white_balance  # goes back into a tag when the DNG is written
   - demosaic: {method: unified, denoise: 1, precision: float32}

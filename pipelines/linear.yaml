@@ -5,8 +5,11 @@ stages:
   - black_level
   - hdr_merge
   - defects
+  - crosstalk
   - lens_shading
   - block_gains
+  - banding
+  - fringes
   - white_balance
   - demosaic: {method: unified, denoise: 1, precision: float32}
   - highlights

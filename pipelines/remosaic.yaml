@@ -5,7 +5,10 @@ stages:
   - black_level
   - hdr_merge
   - defects
+  - crosstalk
   - lens_shading
   - block_gains
+  - banding
+  - fringes
   - demosaic: {method: unified, denoise: 0}
   - mosaic

@@ -57,7 +57,7 @@ from isp.arrays.sampling import (
     transpose_flip,
     windows,
 )
-from isp.arrays.statistics import median, normal
+from isp.arrays.statistics import median, normal, ordered
 
 __all__ = [
     "EXTREMES",
@@ -92,6 +92,7 @@ __all__ = [
     "mix",
     "namespace",
     "normal",
+    "ordered",
     "planar",
     "power",
     "product",

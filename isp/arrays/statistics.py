@@ -20,8 +20,12 @@ def normal(pixels: Array, seed: Sequence[int], shape: Sequence[int]) -> Array:
     return torch.randn(*shape, generator=generator, device=pixels.device)
 
 
+def ordered(values: Array) -> Array:
+    """Sorted along the last axis."""
+    return np.sort(values) if isinstance(values, np.ndarray) else values.sort().values
+
+
 def median(values: Array) -> Array:
     """The median along the last axis, by a sort, which is several times as fast as `np.median`."""
-    ordered = np.sort(values) if isinstance(values, np.ndarray) else values.sort().values
-    count = values.shape[-1]
-    return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
+    rising, count = ordered(values), values.shape[-1]
+    return (rising[..., (count - 1) // 2] + rising[..., count // 2]) / 2

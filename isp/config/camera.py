@@ -19,11 +19,15 @@ from isp.config.values import (
     BlockGainValues,
     ColourMatrix,
     CurvePoints,
+    Enlargements,
     Gains,
     GainTile,
+    Leaks,
+    LeakShare,
     Place,
     SensorGain,
     ShadingGrid,
+    Share,
     Variance,
     White,
 )
@@ -31,6 +35,7 @@ from isp.errors import SettingsError
 from isp.grid.cfa import CFA, is_mono
 from isp.grid.fields import Mesh, Periodic
 from isp.grid.region import Shape
+from isp.model.flaws import Leak, Magnification
 from isp.model.metadata import Domain, Metadata, Noise
 from isp.model.profile import Calibration, Look, Profile
 from isp.model.sensor import Levels, Sensor
@@ -54,6 +59,42 @@ class NoiseTerms(Settings):
 class NoiseAtGain(NoiseTerms):
     gain: SensorGain
     """The sensor's gain, where ISO 100 is 1."""
+
+
+class CrosstalkTerms(Settings):
+    """The share of a photosite's light that comes through each neighbour's filter."""
+
+    leak: Leaks = 0
+    """One value, or one for the neighbours above and below and one for those beside."""
+    slant: LeakShare = 0
+    """At the frame's corners, so much more from the centre's side, and less from the other."""
+
+    @classmethod
+    def of(cls, leak: Leak) -> CrosstalkTerms:
+        return cls(leak=(leak.down, leak.across), slant=leak.slant)
+
+    def model(self) -> Leak:
+        down, across = np.broadcast_to(self.leak, 2).tolist()
+        return Leak(down, across, self.slant)
+
+
+class FringeTerms(Settings):
+    """The share by which the lens draws red and blue larger than green.
+
+    Each is one value, or [a, b] for a + b x radius squared, with the corners at a radius of 1.
+    """
+
+    red: Enlargements = 0
+    blue: Enlargements = 0
+
+    @classmethod
+    def of(cls, magnification: Magnification) -> FringeTerms:
+        return cls(red=magnification.red, blue=magnification.blue)
+
+    def model(self) -> Magnification:
+        return Magnification(
+            *(v if isinstance(v, tuple) else (v, 0) for v in (self.red, self.blue))
+        )
 
 
 class Illuminant(Settings):
@@ -85,6 +126,11 @@ class Camera(Settings):
     defects: list[Place] = []
     missing: list[Place] = []
     block_gains: BlockGainValues | None = None
+    crosstalk: CrosstalkTerms | None = None
+    fringes: FringeTerms | None = None
+    row_noise: Share | None = None
+    column_noise: Share | None = None
+    stuck_share: Share | None = None
     shading: ShadingGrid | None = None
     baseline_exposure: float | None = Field(default=None, ge=-20, le=20)
     orientation: int | None = Field(default=None, ge=1, le=8)
@@ -162,6 +208,7 @@ class Camera(Settings):
             meta = self._with_defects(meta)
         if self.block_gains:
             meta = meta.replace(block_gains=block_gain_field(self.block_gains, meta.shape))
+        meta = self._with_flaws(meta)
         if self.shading:
             meta = with_shading(meta, self.shading)
         if self.baseline_exposure is not None:
@@ -181,6 +228,16 @@ class Camera(Settings):
         at_gain = [np.array(t.model()) * (gain / t.gain) ** np.array([[1], [2]]) for t in known]
         logs = np.log([terms.gain for terms in known])
         return meta.replace(noise=Noise(*interpolate(np.log(gain), logs, at_gain)))
+
+    def _with_flaws(self, meta: Metadata) -> Metadata:
+        given = {
+            "crosstalk": self.crosstalk and self.crosstalk.model(),
+            "fringes": self.fringes and self.fringes.model(),
+            "row_noise": self.row_noise,
+            "column_noise": self.column_noise,
+            "stuck_share": self.stuck_share,
+        }
+        return meta.replace(**{key: value for key, value in given.items() if value is not None})
 
     def _with_defects(self, meta: Metadata) -> Metadata:
         defects = meta.sensor.defects.with_places(self.defects)

@@ -59,6 +59,12 @@ type White = Annotated[float, Field(ge=1e-9, le=2**32)]
 """A white level in sensor codes."""
 type SensorGain = Annotated[float, Field(ge=1e-4, le=1e6)]
 """A sensor's gain, where ISO 100 is 1."""
+type Share = Annotated[float, Field(ge=0, le=1)]
+"""A part of the whole, from 0 to 1."""
+type LeakShare = Annotated[float, Field(ge=-0.1, le=0.1)]
+"""The share of a photosite's light that comes through one neighbour's filter."""
+type Enlargement = Annotated[float, Field(ge=-0.01, le=0.01)]
+"""The share by which one colour's picture is larger than green's."""
 type Position = Annotated[int, Field(ge=0, le=MAX_PIXELS)]
 """A row, column or length in pixels."""
 
@@ -76,6 +82,10 @@ type ShadingGrid = Annotated[list[list[Gains]], AfterValidator(_rectangular)]
 """RGB gains on a grid that spans the frame, (rows, columns, 3)."""
 type Black = Code | list[Code] | Annotated[list[list[Code]], AfterValidator(_rectangular)]
 """A black level in sensor codes: one value, a list of them, or a tile of rows."""
+type Leaks = LeakShare | tuple[LeakShare, LeakShare]
+"""One leak, or one for the neighbours above and below and one for those beside."""
+type Enlargements = Enlargement | tuple[Enlargement, Enlargement]
+"""One enlargement, or (a, b) for a + b x radius squared, with the corners at a radius of 1."""
 type Place = tuple[Position, Position]
 """A photosite's row and column."""
 type FileName = Annotated[str, BeforeValidator(_existing_file)]

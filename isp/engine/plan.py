@@ -10,6 +10,7 @@ import numpy as np
 from isp import arrays
 from isp.arrays import Array, to_numpy
 from isp.engine.executor import Executor
+from isp.engine.lattice import COUNT, Lattice
 from isp.grid.region import Box, Grid, Region
 from isp.model.frame import Frame, Record
 from isp.model.metadata import Metadata
@@ -43,6 +44,7 @@ class Plan:
         self.seconds: dict[str, float] = {}
         self._proxy: Proxy | None = None
         self._unpreviewed: list[Op] = []
+        self._lattice: Lattice | None = None
 
     def add(self, step: Step) -> None:
         """Appends a resolved stage's ops, and takes on the metadata after them."""
@@ -90,6 +92,21 @@ class Plan:
         while self._unpreviewed:
             self._proxy = self._unpreviewed.pop(0).preview(self._proxy)
         return self._proxy
+
+    def lattice(self) -> Lattice | None:
+        """Squares from corner to corner of the frame so far, for statistics that vary across it.
+
+        It is kept from stage to stage, so each op runs on it once.
+        """
+        if self.pixels is None:
+            return None
+        kept = self._lattice and self._lattice.continued(self.ops)
+        self._lattice = kept or Lattice.of_squares(self.pixels, self.ops, self.meta)
+        return self._lattice
+
+    def finer_lattice(self) -> Lattice:
+        """A lattice of three times as many squares, for what the first gave evidence of."""
+        return Lattice.of_squares(self.pixels, self.ops, self.meta, 3 * COUNT)
 
     def patches(self, size: int = 120, across: int = 5) -> list[Proxy]:
         """Spread squares of the frame so far, whole periods of it, for statistics of detail."""

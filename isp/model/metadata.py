@@ -16,6 +16,7 @@ from isp.grid.cfa import CFA
 from isp.grid.fields import Field, Mesh, Periodic, Product
 from isp.grid.move import Move
 from isp.grid.region import Grid, Region, Shape
+from isp.model.flaws import Flaws
 from isp.model.profile import Look, Profile
 from isp.model.sensor import CFASource, Sensor
 from isp.ops import Curve, Gain, Matrix, Op
@@ -146,6 +147,7 @@ class Metadata:
     noise: Noise | None = None
     notices: tuple[str, ...] = ()
     """What the reader skipped or assumed."""
+    flaws: Flaws = field(default_factory=Flaws)
 
     def replace(self, **changes: Any) -> Metadata:
         """A copy with other values. A field of one of the parts is named directly.
@@ -265,5 +267,11 @@ class Metadata:
         return f"{self.cfa.describe()}, decided by the {self.sensor.cfa_source}"
 
 
-_PARTS = {"sensor": Sensor, "capture": CaptureInfo, "geometry": Geometry, "encoding": Encoding}
+_PARTS = {
+    "sensor": Sensor,
+    "flaws": Flaws,
+    "capture": CaptureInfo,
+    "geometry": Geometry,
+    "encoding": Encoding,
+}
 _PART_OF = {each.name: part for part, kind in _PARTS.items() for each in fields(kind)}

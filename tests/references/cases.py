@@ -47,6 +47,10 @@ def noisy(signal):
     return signal + deviation * np.random.default_rng(0).standard_normal(signal.shape)
 
 
+def banded(signal):
+    return signal + np.random.default_rng(1).normal(0, 0.004, (len(signal), 1))
+
+
 def stuck(signal):
     signal[5::23, 7::29], signal[16::23, 20::29] = 1, 0
     return signal
@@ -136,6 +140,7 @@ PIPELINES = {
 
 # The name up to a dot is the stage's.
 STAGES = {
+    "banding": Case(plain("black_level", banding={}), "photo", FACE, (noisy, banded), camera=NOISE),
     "bin": Case(plain("black_level", bin={}), "photo", (80, 35)),
     "black_level": Case(
         plain(black_level={"black": [260, 180, 220, 140], "white": 14000}), "photo", BADGE
@@ -145,6 +150,7 @@ STAGES = {
     "cfa_detect": Case(isp.Pipeline(["cfa_detect", *plain().stages]), "nona", CUP, tagged="bayer"),
     "crop": Case(plain("ccm", crop={"box": [131, 77, 90, 70]}), "bayer", (0, 0), tags=DEFAULT_CROP),
     "crosstalk": Case(plain("black_level", crosstalk={"share": 0.5}), "photo", BADGE),
+    "crosstalk.leak": Case(plain("black_level", crosstalk={"leak": 0.06}), "nona", CUP),
     "curve": Case(plain("gamma", curve={"points": CURVE, "blue": CURVE[::2]}), "photo", FACE),
     "defects": Case(
         plain("black_level", defects={"places": [[100, 150], [101, 150]]}), "bayer", EYE, (stuck,)
@@ -161,6 +167,7 @@ STAGES = {
     ),
     "denoise": Case(plain("demosaic", denoise={}), "bayer", EYE, (noisy,), camera=NOISE),
     "exposure": Case(plain("ccm", exposure={"auto": True}), "bayer", EYE, (exposed(0.15),)),
+    "fringes": Case(plain("black_level", fringes={"red": 0.006, "blue": -0.004}), "photo", BADGE),
     "gamma": Case(plain(gamma={"curve": 1.8}), "photo", BADGE),
     "hdr_merge": Case(
         plain("black_level", hdr_merge={"exposures": EXPOSURES}),

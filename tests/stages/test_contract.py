@@ -25,13 +25,15 @@ PHASES = [
 EVERY_PHASE = [phase for name in rf.CFAS for phase in isp.CFA.parse(name).phases()]
 # So that each stage has work to do. Any other runs with its defaults.
 PARAMETERS = {
+    "banding": {"rows": 0.002, "columns": 0.001},
     "block_gains": {"gains": [[1.02, 0.97], [1.0, 1.01]]},
     "crop": {"box": [3, 7, 80, 60]},
-    "crosstalk": {"share": 0.2},
+    "crosstalk": {"share": 0.2, "leak": 0.03, "slant": 0.02},
     "curve": {"points": [[0, 0], [0.3, 0.4], [1, 1]]},
     "defects": {"places": [[5, 6], [40, 41], [74, 100]]},
     "demosaic": {"method": "lmmse"},
     "exposure": {"stops": 0.4},
+    "fringes": {"red": 0.007, "blue": [-0.004, -0.002]},
     "hdr_merge": {"exposures": [[4, 2, 1]]},
     "hue_saturation": {"saturation": 1.3, "hue": 10},
     "lut": {"file": ROOT / "samples/warm.cube"},

@@ -81,6 +81,19 @@ def capture(picture=PHOTO, **effects):
     return Synthesis(isp.Pipeline(PLAIN), "quad", rf.CAMERA, effects)(picture)
 
 
+def test_drawn_crosstalk_and_fringes_are_undone_by_the_raws_own_camera_file():
+    clean, flawed = capture(), capture(leak=0.05, fringes=0.008)
+    np.testing.assert_array_equal(flawed.truth, clean.truth)
+    camera = isp.Camera(**flawed.parameters["camera"])
+    raw = isp.Frame(flawed.raw.pixels, camera.metadata(shape=flawed.raw.meta.shape))
+    wanted = np.asarray(isp.Pipeline(["black_level"]).run(clean.raw))
+    before, after = (
+        np.square(np.asarray(isp.Pipeline(["black_level", *stages]).run(raw)) - wanted).mean()
+        for stages in ([], ["crosstalk", "fringes"])
+    )
+    assert after < 0.35 * before
+
+
 def test_each_effect_does_its_part():
     clean = np.asarray(capture().raw) - rf.BLACK
     stuck = capture(defects=0.01)
@@ -91,6 +104,8 @@ def test_each_effect_does_its_part():
     assert (shaded[72, 96], shaded[0, 0]) == pytest.approx((1, 0.5), abs=0.06)
     banded = np.asarray(capture(row_noise=0.002).raw) - rf.BLACK - clean
     assert banded.mean(1).std() == pytest.approx(0.002 * rf.WHITE, rel=0.2)
+    banded = np.asarray(capture(column_noise=0.002).raw) - rf.BLACK - clean
+    assert banded.mean(0).std() == pytest.approx(0.002 * rf.WHITE, rel=0.2)
     leaky = np.asarray(capture(crosstalk=0.25).raw)
     assert np.diff(leaky)[:, ::2].std() / np.diff(clean)[:, ::2].std() == pytest.approx(
         0.75, abs=0.01

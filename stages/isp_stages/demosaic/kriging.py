@@ -30,15 +30,42 @@ def between(a: Indices, b: Indices) -> Floats:
     return np.asarray(table.take(((down * len(table) + across) * 3 + a[:, 2:]) * 3 + b[:, 2]))
 
 
-def solve(known: Indices, wanted: Indices) -> Floats:
+def between_moved(a: Indices, b: Indices, a_moves: Floats, b_moves: Floats) -> Floats:
+    """`between`, where each colour's samples lie (down, across) from their sites: (3, 2) pixels."""
+    table = covariance()
+    reach = int(max(np.ptp(np.vstack([a, b])[:, :2], axis=0)))
+    # The table is even, so cosines interpolate it as shifting the picture would.
+    steps = np.arange(len(table))
+    waves = np.pi * steps / steps[-1]
+    distances = (a_moves[:, None] - b_moves)[..., None] + np.arange(-reach, reach + 1)
+    down, across = np.moveaxis(np.cos(distances[..., None] * waves) @ _cosine_analysis(), 2, 0)
+    moved = down @ table.transpose(2, 3, 0, 1) @ across.mT
+    side = 2 * reach + 1
+    first = a @ [side, 1, 3 * side**2] + reach * (side + 1)
+    return np.asarray(moved.take(first[:, None] + b @ [-side, -1, side**2]))
+
+
+@cache
+def _cosine_analysis() -> Floats:
+    steps = np.arange(len(covariance()))
+    return np.linalg.inv(np.cos(np.pi * np.outer(steps, steps) / steps[-1]))
+
+
+def solve(known: Indices, wanted: Indices, moves: Floats | None = None) -> Floats:
     """Weights, (wanted, known), that best predict samples. Each is given as (row, column, colour).
 
     The weights of the wanted colour sum to 1 and the others' to 0, so flat colours are exact.
+    `moves`, (3, 2), says how far down and across from its sites each known colour was sampled.
     """
+    if moves is None:
+        among, towards = between(known, known), between(known, wanted)
+    else:
+        among = between_moved(known, known, moves, moves)
+        towards = between_moved(known, wanted, moves, 0 * moves)
     present = np.flatnonzero(np.bincount(known[:, 2]))  # np.unique imports masked arrays
     sums = (known[:, 2:] == present).astype(float)
-    system = np.block([[between(known, known), sums], [sums.T, np.zeros((len(present),) * 2)]])
-    targets = np.vstack([between(known, wanted), present[:, None] == wanted[:, 2]])
+    system = np.block([[among, sums], [sums.T, np.zeros((len(present),) * 2)]])
+    targets = np.vstack([towards, present[:, None] == wanted[:, 2]])
     return np.linalg.solve(system, targets)[: len(known)].T.astype(np.float32)
 
 

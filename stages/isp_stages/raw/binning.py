@@ -1,5 +1,6 @@
 import numpy as np
 
+from isp import arrays
 from isp.arrays import Array
 from isp.engine.stage import Stage
 from isp.errors import InputError
@@ -76,6 +77,12 @@ class BlockMean(Op):
         ]
         pixels = block_sums(proxy.pixels[np.ix_(*index)], self.block) / self.block**2
         return Proxy(pixels, Grid(*(line[:: self.block] // self.block for line in proxy.grid)))
+
+
+def block_means(pixels: Array, block: int) -> Array:
+    """Each sample replaced by the mean of its block. The pixels hold whole blocks."""
+    lines = (np.arange(size) // block for size in pixels.shape[-3:-1])
+    return arrays.gather(block_sums(pixels, block) / block**2, *lines)
 
 
 def block_sums(pixels: Array, block: int) -> Array:

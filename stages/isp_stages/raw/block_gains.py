@@ -2,19 +2,21 @@ from typing import Self
 
 import numpy as np
 
-from isp.arrays import Floats, median
+from isp import arrays
+from isp.arrays import Array
 from isp.config.camera import block_gain_field
 from isp.config.values import BlockGainValues
 from isp.engine.plan import Plan
 from isp.engine.stage import Stage
 from isp.grid.cfa import CFA
 from isp.grid.fields import Periodic
+from isp.grid.region import Grid
 from isp.model.metadata import Domain, Metadata
-from isp.ops import Gain, Op
-
-# Beyond this a difference is no mismatch between photosites, but the scene or a split exposure.
-LARGEST = 0.15
-SMALLEST = 0.003
+from isp.ops import Gain, Neighbourhood, Op
+from isp_stages.estimation import imbalance
+from isp_stages.estimation.sites import DARKEST, responses
+from isp_stages.raw.binning import block_means
+from isp_stages.raw.varying_filter import filling
 
 
 class BlockGains(Stage):
@@ -25,6 +27,9 @@ class BlockGains(Stage):
 
     gains: BlockGainValues | None = None
     """A tile of gains, or a grid of tiles. Default: the camera file's, else measured."""
+    local: bool | None = None
+    """Whether to even out each block by the few around it, where the photosites' difference follows
+    the scene, as under polarisers. It has no reverse. Default: measured, if the gains are."""
 
     def describe_input(self, meta: Metadata) -> Metadata:
         if not self.gains:
@@ -39,62 +44,56 @@ class BlockGains(Stage):
             return self.replace(gains=known.tile[..., 0].tolist())
         if known:
             return self
-        if meta.cfa and meta.cfa.block and (gains := measure(plan, meta.cfa)) is not None:
-            return self.replace(gains=gains.round(5).tolist())
-        return self.replace(gains=[[1]])
+        if meta.cfa is None or (seen := responses(plan.lattice(), meta)) is None:
+            return self.replace(gains=[[1]])
+        gains, rest = imbalance.measure(seen, meta.cfa, meta.shape)
+        local = imbalance.follows_scene(rest, meta.cfa) if self.local is None else self.local
+        # A smooth field would print on one part of the frame what it saw in another.
+        if gains is None or local:
+            return self.replace(gains=[[1]], local=local)
+        return self.replace(gains=gains.round(4).tolist(), local=False)
 
     def ops(self, meta: Metadata) -> list[Op]:
-        gains = self.describe_input(meta).sensor.block_gains
-        if gains is None or (isinstance(gains, Periodic) and (gains.tile == 1).all()):
-            return []
-        return [Gain(gains)]
+        gains, ops = self.describe_input(meta).sensor.block_gains, list[Op]()
+        if gains and not (isinstance(gains, Periodic) and (gains.tile == 1).all()):
+            ops.append(Gain(gains))
+        if self.local and meta.cfa and (meta.cfa.block or 1) > 1:
+            ops += [*filling(meta), LocalEqualisation(meta.cfa)]
+        return ops
 
     def after(self, meta: Metadata) -> Metadata:
         return meta.replace(block_gains=None)
 
-
-def measure(plan: Plan, cfa: CFA) -> Floats | None:
-    """Gains from the median response of each site, where the whole frame agrees on it."""
-    size, (top, left) = cfa.block or 1, cfa.origin
-    found = []
-    for pixels, grid in plan.patches(72 * size if size < 3 else 168):
-        mosaic = (pixels / plan.meta.gain.at(grid))[top:, left:, 0]
-        rows, columns = (n // (2 * size) for n in mosaic.shape)
-        if min(rows, columns) >= 4:
-            cells = mosaic[: rows * 2 * size, : columns * 2 * size]
-            found.append(_responses(cells.reshape(rows, 2, size, columns, 2, size)))
-    responses = np.array([patch for patch in found if patch is not None])
-    if len(responses) < 3:
-        return None
-    responses = np.moveaxis(responses, 0, -1)
-    middle = median(responses)
-    standard_error = 2 * median(abs(responses - middle[..., None])) / np.sqrt(responses.shape[-1])
-    certain = (abs(middle - 1) > 5 * standard_error + SMALLEST).any()
-    if not certain or abs(middle - 1).max() > LARGEST:
-        return None
-    return np.asarray(np.roll(1 / middle, cfa.origin, (0, 1)))
+    def summary(self, source: Metadata) -> str:
+        if self.local:
+            return "photosites evened out locally"
+        largest = abs(np.array(self.gains or 1) - 1).max()
+        return f"photosites up to {largest:.1%} off" if largest else ""
 
 
-def _responses(cells: Floats) -> Floats | None:
-    """Each site over its block's mean, and each green over the other, in one RGGB patch."""
-    size = cells.shape[2]
-    # The block's row and column in the tile, the site's in the block, and the tile's in the patch.
-    blocks = np.ascontiguousarray(cells.transpose(1, 4, 2, 5, 0, 3))
-    means = blocks.mean((2, 3), keepdims=True)
-    lit = (means.min((0, 1, 2, 3)) > 0.004) & (blocks.max((0, 1, 2, 3)) < 0.9)
-    if lit[:-1, 1:].mean() < 0.3:
-        return None
-    # The scene's own slope across a block is no difference between its photosites.
-    down, across = np.gradient(np.log(means.clip(1e-4)), 2 * size, axis=(4, 5))
-    offsets = np.arange(size, dtype=np.float32)[:, None, None] - (size - 1) / 2
-    expected = means * np.exp(down * offsets[:, None] + across * offsets)
-    sites = median((blocks / expected.clip(1e-9, np.inf))[..., lit])
-    sites /= sites.mean((2, 3), keepdims=True)
-    first, second = means[0, 1, 0, 0], means[1, 0, 0, 0]
-    # The four nearest blocks of the other green lie evenly around, so a gradient cancels.
-    around = (first[:-1, :-1] + first[:-1, 1:] + first[1:, :-1] + first[1:, 1:]) / 4
-    usable = lit[:-1, 1:]
-    ratio = np.sqrt(median(around[usable] / second[:-1, 1:][usable]).clip(1e-3))
-    sites[0, 1] *= ratio
-    sites[1, 0] /= ratio
-    return np.asarray(sites.transpose(0, 2, 1, 3).reshape(2 * size, 2 * size))
+class LocalEqualisation(Neighbourhood):
+    """Divides each sample by what its place in the block shows in the blocks around."""
+
+    def __init__(self, cfa: CFA) -> None:
+        block = cfa.block or 1
+        self.step, self.origin, self.margin = (block, block), cfa.offset, 4 * block
+        # A mirror would swap the places in a block.
+        self.sites = np.arange(cfa.tile.size).reshape(cfa.period)
+        self.taps = np.kron([1, 2, 1], np.arange(block) == 0)[: 2 * block + 1] / 4
+
+    def filter(self, pixels: Array, grid: Grid) -> Array:
+        block, xp = self.step[0], arrays.namespace(pixels)
+        means = block_means(pixels, block)
+        excess = (pixels - means) / arrays.at_least(means, DARKEST)
+        # Medians of five blocks, down and then across, keep the outline of a polarised area.
+        for _ in range(2):
+            size = excess.shape[-3] - 4 * block
+            a, b, c, d, e = (excess[..., i * block :, :, :][..., :size, :, :] for i in range(5))
+            low = xp.maximum(xp.minimum(a, b), xp.minimum(d, e))
+            high = xp.minimum(xp.maximum(a, b), xp.maximum(d, e))
+            median = xp.maximum(xp.minimum(low, high), xp.minimum(xp.maximum(low, high), c))
+            excess = arrays.transpose_flip(median, True, False, False)
+        excess = arrays.blur(excess, self.taps)
+        response = arrays.at_least(1 + excess - block_means(excess, block), 0.25)
+        inside = slice(2 * block, -2 * block)
+        return pixels[..., inside, inside, :] / response

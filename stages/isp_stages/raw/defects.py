@@ -1,25 +1,34 @@
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
-from isp import arrays, sparse
+import numpy as np
+from pydantic import NonNegativeInt
+
+from isp import arrays
 from isp.arrays import Array, Indices
-from isp.config.values import Place
+from isp.config.values import Place, Share
+from isp.engine.lattice import Lattice
+from isp.engine.plan import Plan
 from isp.engine.stage import Stage
 from isp.grid.cfa import CFA
-from isp.grid.fields import Field
-from isp.grid.region import Grid, ring
+from isp.grid.masks import SiteMask
+from isp.grid.region import Grid, Shape
 from isp.model import sensor
 from isp.model.metadata import Domain, Metadata
-from isp.ops import Neighbourhood, Op, PointOp
+from isp.ops import Op, PointOp
+from isp_stages.estimation.statistics import quantile
+from isp_stages.raw.stuck import StuckPixelCorrection
 
-# A stuck sample differs from all eight like it by this factor and by this much of white.
-FACTOR, LEAST = 1.5, 0.03
-# And it stands out this much more than anything around it, which no star or fine line does.
-ISOLATION = 12
+# The more samples are stuck, the less one must stand out to be more likely stuck than a glint.
+SHARES, ISOLATIONS = (3e-5, 2e-4), (22, 7)
+LEAST = 0.01
 
 
 class Defects(Stage):
-    """Mends stuck samples that it finds, and marks listed ones for `demosaic` to fill in."""
+    """Mends stuck samples that it finds, and marks listed ones for `demosaic` to fill in.
+
+    In reverse it makes the listed samples dead, and a `share` of the others hot or dead.
+    """
 
     name = "defects"
     takes = (Domain.MOSAIC,)
@@ -29,87 +38,84 @@ class Defects(Stage):
     """Whether to look for hot and dead samples in the frame."""
     places: list[Place] = []
     """Rows and columns, beside those that the file and the camera file list."""
+    share: Share | None = None
+    """The share of the samples that is stuck and not listed. The higher it is, the more readily a
+    sample is taken for stuck. Default: the camera file's, else measured."""
+    least: Share | None = None
+    """The least error of a stuck sample, with white at 1. Default: measured, above the noise."""
+    seed: NonNegativeInt = 0
+    """Of the places that the reverse draws."""
 
     def describe_input(self, meta: Metadata) -> Metadata:
         return meta.replace(defects=meta.sensor.defects.with_places(self.places))
 
+    def resolve(self, plan: Plan) -> Self:
+        cfa, share = (
+            plan.meta.cfa,
+            plan.meta.flaws.stuck_share if self.share is None else self.share,
+        )
+        if not self.find or cfa is None or (lattice := plan.lattice()) is None:
+            return self.replace(share=share)
+        least = _least_error(lattice, cfa) if self.least is None else self.least
+        share = _stuck_share(lattice, cfa, least) if share is None else share
+        return self.replace(share=share, least=least)
+
     def ops(self, meta: Metadata) -> list[Op]:
-        return [StuckPixelCorrection(meta.cfa)] if self.find and meta.cfa else []
+        if not self.find or meta.cfa is None:
+            return []
+        isolation = np.interp(np.log(self.share or SHARES[0]), np.log(SHARES), ISOLATIONS)
+        least = LEAST if self.least is None else self.least
+        return [StuckPixelCorrection(meta.cfa, meta.shape, float(isolation), least)]
+
+    def drawn(self, shape: Shape) -> tuple[Indices, Indices]:
+        """The rows and columns of the samples that the reverse makes dead, and of the hot ones."""
+        size, rng = shape[0] * shape[1], np.random.default_rng(self.seed)
+        places = np.stack(
+            divmod(rng.choice(size, round((self.share or 0) * size), False), shape[1]), 1
+        )
+        return places[::2], places[1::2]
 
     def reverse_ops(self, meta: Metadata) -> list[Op]:
-        listed = self.describe_input(meta).sensor.defects
-        return [DeadSamples(listed.mask(meta.cfa))] if meta.cfa and listed else []
+        listed = self.describe_input(meta).sensor.defects if meta.cfa else sensor.Defects()
+        dead, hot = map(SiteMask, self.drawn(meta.shape))
+        masks = listed.mask(meta.cfa) | dead, hot
+        return [_Stick(mask, value) for value, mask in enumerate(masks) if mask]
 
     def after(self, meta: Metadata) -> Metadata:
-        described = self.describe_input(meta).sensor
+        described, meta = self.describe_input(meta).sensor, meta.replace(stuck_share=None)
         if meta.cfa is None or not described.defects:
             return meta
         return meta.replace(missing=described.bad_sites(meta.shape), defects=sensor.Defects())
 
+    def summary(self, source: Metadata) -> str:
+        share = self.share or 0
+        return f"1 sample in {1 / share:,.0f} stuck" if self.find and share > SHARES[0] else ""
+
 
 @dataclass(eq=False)
-class DeadSamples(PointOp):
-    """Sets the samples at which a mask is 1 to black."""
-
-    mask: Field
+class _Stick(PointOp):
+    mask: SiteMask
+    value: float
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        return pixels * (1 - self.mask.at(grid, pixels))
+        return arrays.namespace(pixels).where(self.mask.at(grid, pixels) > 0, self.value, pixels)
 
 
-class StuckPixelCorrection(Neighbourhood):
-    def __init__(self, cfa: CFA) -> None:
-        self.cfa, self.margin = cfa, max(cfa.period) + 2
-        self._alike, self._near = ring(1) * cfa.period, ring(2)
-
-    def filter(self, pixels: Array, grid: Grid) -> Array:
-        xp, (*batch, y, x) = arrays.namespace(pixels), self._suspects(pixels[..., 0])
-        if not len(y):
-            return pixels
-
-        def around(offsets: Indices) -> Array:
-            *first, row, column = (i.reshape(-1, *[1] * (offsets.ndim - 1)) for i in (*batch, y, x))
-            moves = arrays.indices_like(offsets, pixels)
-            return pixels[(*first, row + moves[..., 0], column + moves[..., 1], 0)]
-
-        alike, own = around(self._alike), pixels[(*batch, y, x, 0)]
-        expected = arrays.median(alike)
-        # Each neighbour against the mean of its own kind, without the suspect.
-        others = self._near[:, None] + self._alike
-        counted = arrays.like(others.any(2), pixels)
-        usual = (around(others) * counted).sum(2) / counted.sum(1)
-        unrest = xp.amax(abs(around(self._near) - usual), 1)
-        stuck = abs(own - expected) > ISOLATION * unrest
-        mended = pixels + 0
-        mended[(*batch, y, x, 0)] = xp.where(stuck, expected, own)
-        return mended
-
-    def _suspects(self, values: Array) -> tuple[Array, ...]:
-        """Where a sample is far above or below all eight of its kind around it, which agree."""
-        xp, margin, (height, width) = arrays.namespace(values), self.margin, values.shape[-2:]
-        # As one long row the samples are fast, and their neighbours wrong only in the margin.
-        row, moves = values.reshape(-1), self._alike @ [width, 1]
-        far, across = int(moves[-1]), int(moves[4])
-        low, high = (_of_ring(pick, row, far - across, across) for pick in (xp.minimum, xp.maximum))
-        places = far + sparse.places(
-            _apart(*(v[None, :, None] for v in (row[far:-far], low, high)))
-        )
-        own, alike = row[places], row.take(places + arrays.indices_like(moves[:, None], row))
-        mean = alike.mean(0)
-        kept = (own - mean) ** 2 > ISOLATION**2 * ((alike - mean) ** 2).mean(0)
-        *batch, y, x = xp.unravel_index(places[kept], values.shape)
-        inside = (y >= margin) & (y < height - margin) & (x >= margin) & (x < width - margin)
-        return tuple(axis[inside] for axis in (*batch, y, x))
+def _least_error(lattice: Lattice, cfa: CFA) -> float:
+    """Far enough above the noise that few samples need a closer look."""
+    row, step = lattice.pixels[::7].ravel(), cfa.period[1]
+    steps = abs(row[step:] - row[:-step])
+    # The quietest short stretches show the noise alone, unless they are clipped.
+    quiet = steps[: len(steps) // 16 * 16].reshape(-1, 16).mean(1)
+    quiet = quiet[quiet > 0]
+    return round(float(np.clip(3.5 * quantile(quiet, 0.1), LEAST, 1)), 4) if len(quiet) else LEAST
 
 
-def _of_ring(pick: Callable[..., Array], row: Array, down: int, across: int) -> Array:
-    """The least or greatest of the eight samples that lie these steps around each."""
-    sides = pick(row[: -2 * across], row[2 * across :])
-    lines = pick(sides, row[across:-across])
-    return pick(pick(lines[: -2 * down], lines[2 * down :]), sides[down:-down])
-
-
-def _apart(values: Array, low: Array, high: Array) -> Array:
-    hot = values > arrays.scaled(high, FACTOR, LEAST, in_place=True)
-    hot |= values < arrays.scaled(low, 1 / FACTOR, -LEAST / FACTOR, in_place=True)
-    return hot
+def _stuck_share(lattice: Lattice, cfa: CFA, least: float) -> float:
+    """The share of the lattice's samples that is stuck beyond doubt."""
+    shape = (len(lattice.grid.rows), len(lattice.grid.columns))
+    search = StuckPixelCorrection(cfa, shape, ISOLATIONS[0], least)
+    area = (shape[0] - 2 * search.margin) * (shape[1] - 2 * search.margin)
+    if min(shape) <= 2 * search.margin:
+        return 0
+    return float(f"{len(search.find(lattice.pixels, lattice.grid)[0]) / area:.2g}")

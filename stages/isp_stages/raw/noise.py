@@ -1,16 +1,15 @@
 from dataclasses import dataclass
 
-import numpy as np
 from pydantic import NonNegativeInt
 
 from isp import arrays
 from isp.arrays import Array
 from isp.config.values import Variance
 from isp.engine.stage import Stage
-from isp.grid.fields import Lines
 from isp.grid.region import Grid
 from isp.model.metadata import Domain, Metadata, Noise
-from isp.ops import Offset, Op, PointOp
+from isp.ops import Op, PointOp
+from isp_stages.raw.banding import Banding
 
 CELL = 128
 
@@ -39,8 +38,7 @@ class SensorNoise(Stage):
         ops: list[Op] = (
             [AddNoise(meta, self.seed)] if meta.noise and any(map(any, meta.noise)) else []
         )
-        offsets = np.random.default_rng(self.seed).normal(0, self.rows, meta.shape[0])
-        return ops + ([Offset(Lines(offsets, np.zeros(meta.shape[1])))] if self.rows else [])
+        return ops + Banding.model_construct(rows=self.rows, seed=self.seed).reverse_ops(meta)
 
     def after(self, meta: Metadata) -> Metadata:
         if self.shot is None and self.read is None:

@@ -22,11 +22,17 @@ class Effects(Settings):
     block_gains: float = Field(default=0, ge=0, le=0.2)
     """The deviation of the photosites' gains."""
     crosstalk: Share = 0
+    """The share of each sample that is spread over its block."""
+    leak: float = Field(default=0, ge=0, le=0.1)
+    """The share of the light that comes through each neighbour's filter, with a drawn slant."""
+    fringes: float = Field(default=0, ge=-0.01, le=0.01)
+    """The share by which red is drawn larger than green, and blue smaller."""
     noise: bool = True
     shot: Variance | None = None
     """Default, like `read`: the camera's."""
     read: Variance | None = None
     row_noise: Share = 0
+    column_noise: Share = 0
     defects: Share = 0
     """The share of the samples that is stuck."""
     overexpose: float = Field(default=0, ge=-10, le=10)
@@ -47,4 +53,8 @@ class Effects(Settings):
             response = np.exp(mismatch)
             means = [response[cfa.tile == colour].mean() for colour in range(3)]
             drawn["block_gains"] = (np.take(means, cfa.tile) / response).tolist()
+        if self.leak:
+            drawn["crosstalk"] = {"leak": self.leak, "slant": self.leak * rng.uniform(0.4, 1)}
+        if self.fringes:
+            drawn["fringes"] = {"red": self.fringes, "blue": -self.fringes}
         return Camera(**drawn)

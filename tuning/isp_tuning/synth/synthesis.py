@@ -8,7 +8,14 @@ import numpy as np
 
 from isp import arrays
 from isp.arrays import Array, Floats
-from isp.config.camera import Camera, NoiseTerms, block_gain_values, with_cfa
+from isp.config.camera import (
+    Camera,
+    CrosstalkTerms,
+    FringeTerms,
+    NoiseTerms,
+    block_gain_values,
+    with_cfa,
+)
 from isp.engine.executor import Executor
 from isp.engine.pipeline import Pipeline
 from isp.engine.plan import Plan
@@ -21,14 +28,17 @@ from isp.model.frame import Frame
 from isp.model.metadata import Metadata, Noise
 from isp.model.sensor import Defects, Levels
 from isp.ops import Neighbourhood
+from isp_stages.raw import defects
+from isp_stages.raw.banding import Banding
 from isp_stages.raw.crosstalk import Crosstalk
+from isp_stages.raw.fringes import Fringes
 from isp_stages.raw.noise import SensorNoise
 from isp_tuning.synth.effects import SHADING_NODES, Effects
 from isp_tuning.synth.random_camera import draw_camera
 
 SHOT_RANGE = (1e-4, 1.2e-2)
 # Added to a pipeline that lacks them, since the raw's file lists what they stand for.
-CAMERA_STAGES = ("hdr_merge", "defects", "lens_shading", "block_gains", "white_balance")
+CAMERA_STAGES = ("hdr_merge", "crosstalk", "lens_shading", "block_gains", "white_balance")
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class Synthesis:
 
     def __call__(self, picture: Array | Frame, seed: int | Sequence[int] = 0) -> Capture:
         # A generator for each purpose, so that switching one effect on changes no other.
-        rngs = np.random.default_rng(seed).spawn(4)
+        rngs = np.random.default_rng(seed).spawn(3)
         effects = self.effects
         frame = picture if isinstance(picture, Frame) else Frame.from_rgb(picture)
         meta = self._camera(rngs[0], frame.meta.shape)
@@ -83,8 +93,8 @@ class Synthesis:
         meta = back.describe_input(raw.meta)
         meta = meta.replace(baseline_exposure=meta.capture.baseline_exposure - effects.overexpose)
         codes, white = raw.pixels, meta.sensor.levels.white.astype(np.float32)
-        stuck = self._stick(codes, float(white.max()), rngs[3])
         codes = codes.clip(0, white) if effects.clip else codes
+        stuck = _stuck(raw, codes)
         facts = {"effects": effects.model_dump(), "camera": describe(meta), "stuck": stuck}
         return Capture(Frame(codes.round() if effects.quantise else codes, meta), truth, facts)
 
@@ -121,22 +131,28 @@ class Synthesis:
 
     def _halves(self, seed: int) -> tuple[Pipeline, Pipeline]:
         """The stages up to and including demosaic, with the sensor's effects, and the rest."""
-        stages = [stage for stage in self.pipeline.stages if not isinstance(stage, SensorNoise)]
+        effects, given = self.effects, self.pipeline.stages
+        stages = [stage for stage in given if not isinstance(stage, SensorNoise | Fringes)]
         names = [stage.name for stage in stages]
         start, end = names.index("black_level") + 1, names.index("demosaic") + 1
+        rows = effects.row_noise or self._own_noise().rows
         added: list[Stage | str] = [
-            SensorNoise(rows=self.effects.row_noise or self._own_noise().rows, seed=seed),
-            Crosstalk(share=self.effects.crosstalk),
+            defects.Defects(share=effects.defects or None, seed=seed),
+            Banding(rows=rows or None, columns=effects.column_noise or None, seed=seed),
+            SensorNoise(seed=seed),
+            Crosstalk(share=effects.crosstalk, leak=0),
             *(name for name in CAMERA_STAGES if name not in names),
         ]
-        return Pipeline([*stages[:start], *added, *stages[start:end]]), Pipeline(stages[end:])
+        # The lens moves the colours before the sensor samples them.
+        lens = next((stage for stage in given if isinstance(stage, Fringes)), Fringes())
+        return Pipeline([*stages[:start], *added, *stages[start:end], lens]), Pipeline(stages[end:])
 
-    def _stick(self, codes: Floats, white: float, rng: np.random.Generator) -> list[list[int]]:
-        """Makes samples hot or dead, in place, and lists their rows, columns and codes."""
-        chosen = rng.choice(codes.size, round(self.effects.defects * codes.size), replace=False)
-        rows, columns, _ = np.unravel_index(np.sort(chosen), codes.shape)
-        codes[rows, columns, 0] = values = rng.choice([0, round(white)], len(chosen))
-        return list(np.stack([rows, columns, values], 1).tolist())
+
+def _stuck(raw: Frame, codes: Floats) -> list[list[float]]:
+    """The row, column and code of each sample that the reverse made hot or dead."""
+    stage = next(each for each in raw.record.stages if isinstance(each, defects.Defects))
+    places = np.unique(np.vstack(stage.drawn(raw.meta.shape)), axis=0)
+    return list(np.c_[places, codes[*places.T].round().astype(int)].tolist())
 
 
 def describe(meta: Metadata) -> dict[str, Any]:
@@ -151,6 +167,8 @@ def describe(meta: Metadata) -> dict[str, Any]:
         ccm=meta.capture.profile.matrix(neutral).tolist() if meta.capture.profile else None,
         noise=NoiseTerms.of(meta.noise) if meta.noise else None,
         block_gains=block_gain_values(gains) if (gains := meta.sensor.block_gains) else None,
+        crosstalk=CrosstalkTerms.of(leak) if (leak := meta.flaws.crosstalk) else None,
+        fringes=FringeTerms.of(fringes) if (fringes := meta.flaws.fringes) else None,
         exposures=None if meta.sensor.exposures is None else meta.sensor.exposures.tolist(),
         defects=meta.sensor.defects.places.tolist(),
         missing=meta.sensor.defects.sites.tolist(),
