@@ -4,12 +4,13 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, developing, files, methods, network, stages
+from benchmarks import bursts, commands, developing, files, methods, network, stages
 from benchmarks.frames import Frames
 
 PARTS = {
     "developing": developing.beside_peers,
     "scale": developing.at_scale,
+    "bursts": bursts.table,
     "methods": methods.table,
     "network": network.table,
     "stages": stages.table,

@@ -54,9 +54,14 @@ class Aligner:
         shared = _inside(_points(thumbnail.shape), pose, size, 0)
         if shared.mean() < LEAST_OVERLAP:
             return None
-        ratio = exposure.measured_ratio(thumbnail[shared], self.thumbnail[shared], stated_exposure)
-        if self._differs(thumbnail / ratio, shared, noise, ratio):
-            return None
+        ratio = exposure.aligned_ratio(thumbnail, self.thumbnail, shared, stated_exposure, ratio)
+        own, other = (self._band(p, ratio)[shared] for p in (thumbnail / ratio, self.thumbnail))
+        if own @ other <= SAME_SCENE * np.sqrt((own @ own) * (other @ other)):
+            # Frames of nothing but noise do not correlate either, and give no measure of exposure.
+            ratio = stated_exposure
+            apart = self._band(thumbnail / ratio, ratio) - self._band(self.thumbnail, ratio)
+            if np.mean(apart[shared] ** 2) > 4 * self._band_variance(noise, ratio) + 1e-6:
+                return None
         return Match(self._flow(preview, _enlarged(pose, self.shrink), ratio), ratio)
 
     def _flow(self, preview: np.ndarray, pose: np.ndarray, ratio: float) -> Flow:
@@ -77,24 +82,19 @@ class Aligner:
         moved = cv2.transform(centres + shifts, pose)
         return Flow(2 * (moved - centres), 2 * PATCH, PATCH - 0.5)
 
-    def _differs(
-        self, thumbnail: np.ndarray, shared: np.ndarray, noise: Noise, ratio: float
-    ) -> bool:
-        """Whether an aligned thumbnail is unlike the reference's, by more than noise explains."""
-        top = self._top(ratio)
-        bands = []
-        for picture in thumbnail, self.thumbnail:
-            root = np.sqrt(picture.clip(-self.offset / 2, top) + self.offset)
-            bands.append((root - cv2.GaussianBlur(root, (0, 0), 6))[shared])
-        level = self.thumbnail[shared].clip(0, top)
+    def _band(self, thumbnail: np.ndarray, ratio: float) -> np.ndarray:
+        """A thumbnail's square root, without its slow gradients."""
+        root = np.sqrt(thumbnail.clip(-self.offset / 2, self._top(ratio)) + self.offset)
+        return np.asarray(root - cv2.GaussianBlur(root, (0, 0), 6))
+
+    def _band_variance(self, noise: Noise, ratio: float) -> float:
+        """The variance that noise gives the difference of a frame's band from the reference's."""
+        level = self.thumbnail.clip(0, self._top(ratio))
         variance = sum(
             (terms.shot.mean() * level * gain + terms.read.mean()) / gain**2
             for terms, gain in ((noise, ratio), (self.noise, 1))
         )
-        by_noise = np.mean(variance / (4 * (level + self.offset))) / (2 * self.shrink) ** 2
-        own, other = bands
-        alike = own @ other > SAME_SCENE * max(np.sqrt((own @ own) * (other @ other)), 1e-12)
-        return not alike and np.mean((own - other) ** 2) > 4 * by_noise + 1e-6
+        return float(np.mean(variance / (4 * (level + self.offset))) / (2 * self.shrink) ** 2)
 
     def _thumbnail(self, preview: np.ndarray) -> np.ndarray:
         rows, columns = (max(size // self.shrink, 1) for size in preview.shape)

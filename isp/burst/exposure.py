@@ -1,5 +1,6 @@
 """Finds how much brighter one frame was exposed than another."""
 
+import cv2
 import numpy as np
 from PIL.ExifTags import IFD, Base
 
@@ -31,11 +32,22 @@ def rough_ratio(luma: Floats, reference: Floats, stated: float) -> float:
     """The ratio by the histograms of two small pictures, which need not be aligned."""
     shares = np.linspace(0.02, 0.98, 49)
     own, other = np.quantile(luma, shares), np.quantile(reference, shares)
-    return measured_ratio(own, other, stated)
+    return _measured_ratio(own, other, stated)
 
 
-def measured_ratio(luma: Floats, reference: Floats, stated: float) -> float:
-    """The ratio of two aligned pictures, or the `stated` one unless they clearly contradict it."""
+def aligned_ratio(
+    luma: Floats, reference: Floats, shared: np.ndarray, stated: float, rough: float
+) -> float:
+    """The ratio of two small aligned pictures, within the mask of what both of them show."""
+    # Blurred, so that one frame's softness does not count, and well away from any highlight.
+    unfit = (np.maximum(luma, reference) > UNCLIPPED) | ~shared
+    usable = cv2.dilate(unfit.astype(np.uint8), np.ones((7, 7), np.uint8)) == 0
+    own, other = (np.asarray(cv2.blur(each, (5, 5)), float)[usable] for each in (luma, reference))
+    return _measured_ratio(own, other, stated) if usable.mean() > 0.02 else rough
+
+
+def _measured_ratio(luma: Floats, reference: Floats, stated: float) -> float:
+    """The ratio of pairs of values, or the `stated` one unless they clearly contradict it."""
     usable = (np.minimum(luma, reference) > 0) & (np.maximum(luma, reference) < UNCLIPPED)
     if usable.sum() < 5:
         return stated
@@ -43,7 +55,7 @@ def measured_ratio(luma: Floats, reference: Floats, stated: float) -> float:
     # The brighter half has the least noise, and depends least on the black level.
     stops = np.log(luma[usable] / reference[usable])[level >= np.median(level)]
     middle = np.median(stops)
-    error = 2 * np.median(abs(stops - middle)) / np.sqrt(min(len(stops), 1000))
+    error = 2 * np.median(abs(stops - middle)) / np.sqrt(min(len(stops), 200))
     return stated if abs(middle - np.log(stated)) < TOLERANCE + 3 * error else float(np.exp(middle))
 
 

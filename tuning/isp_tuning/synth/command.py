@@ -52,6 +52,9 @@ def synth(
     overexpose: Annotated[float, typer.Option(help="Stops, to make highlights clip.")] = 0,
     clip: Annotated[bool, typer.Option(help="To 0 and the white level.")] = True,
     quantise: Annotated[bool, typer.Option(help="To whole codes.")] = True,
+    burst: Annotated[
+        int, typer.Option(min=0, max=1000, metavar="N", help="Also a handheld burst of N frames.")
+    ] = 0,
     settings: SetOption = None,
     jobs: JobsOption = None,
     resume: ResumeOption = False,
@@ -77,6 +80,7 @@ def synth(
         bits=bits,
         seed=seed,
         suffix=kind.value,
+        burst=burst,
         batch=terminal_batch(jobs, scheduler, resume, overwrite),
     )
     tried = [outcome for outcome in outcomes if not outcome.skipped]

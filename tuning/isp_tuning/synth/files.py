@@ -44,12 +44,14 @@ def synthesise_files(
     bits: int | None = None,
     seed: int = 0,
     suffix: str = "dng",
+    burst: int = 0,
     batch: Batch | None = None,
 ) -> list[Outcome[None]]:
     """Writes each picture's raw, truth, camera file and parameters into the folder `output`.
 
     `pictures` are files, folders or wildcards. `camera` is a camera file or a real raw, and
-    `suffix` is `dng`, `raw` or `npy`. `Synthesis` describes the rest.
+    `suffix` is `dng`, `raw` or `npy`. A `burst` of so many frames goes into a folder beside the
+    raw. `Synthesis` describes the rest.
     """
     if suffix not in SUFFIXES:
         raise SettingsError(unknown("format", suffix, SUFFIXES))
@@ -59,14 +61,15 @@ def synthesise_files(
     # A camera from a file counts by the file's content. The format is left out, so that the raws
     # of one capture may stand side by side in several formats.
     options = chain, cfa, camera if isinstance(camera, Camera) else None, synthesis.effects, bits
-    settings = settings_digest(options, seed, files=dependencies)
+    settings = settings_digest(options, seed, burst, files=dependencies)
     sources, items = find_pictures(as_paths(pictures)), []
     raws = output_paths([(source, Path(output)) for source in sources], f".{suffix}")
     for source, raw in zip(sources, raws):
-        files = dict.fromkeys([raw, *companions(raw)], KIND)
+        files = dict.fromkeys([raw, *companions(raw), *burst_paths(raw, burst)], KIND)
         formats = {raw.with_suffix(f".{other}"): KIND for other in SUFFIXES}
+        formats |= dict.fromkeys(_burst_folder(raw).glob("[0-9]*"), KIND)
         items.append(Item(source, Outputs(files, [source], dependencies, settings, formats)))
-    return (batch or Batch()).run(partial(_synthesise, synthesis, seed), items)
+    return (batch or Batch()).run(partial(_synthesise, synthesis, seed, burst), items)
 
 
 def _load_camera(given: Camera | PathName | None) -> Camera | Metadata | None:
@@ -77,11 +80,24 @@ def _load_camera(given: Camera | PathName | None) -> Camera | Metadata | None:
     return Pipeline(["cfa_detect"]).plan(isp.read(given)).meta
 
 
-def _synthesise(synthesis: Synthesis, seed: int, item: Item) -> None:
+def _synthesise(synthesis: Synthesis, seed: int, burst: int, item: Item) -> None:
     # Seeded by name, so that adding a picture changes no other.
-    capture = synthesis(read_picture(item.source), (seed, crc32(fsencode(item.output.stem))))
+    shoot = partial(synthesis, read_picture(item.source), (seed, crc32(fsencode(item.output.stem))))
+    capture = shoot()
     capture.parameters.update(picture=item.source.name, pipeline=synthesis.pipeline.name, seed=seed)
     write_capture(capture, item.output)
+    for index, path in enumerate(burst_paths(item.output, burst)):
+        _write_raw(shoot(index).raw if index else capture.raw, path)
+
+
+def burst_paths(raw: Path, count: int) -> list[Path]:
+    """The paths of the frames of a raw's burst, which sort in their order."""
+    digits = len(str(count - 1))
+    return [_burst_folder(raw) / f"{index:0{digits}}{raw.suffix}" for index in range(count)]
+
+
+def _burst_folder(raw: Path) -> Path:
+    return raw.with_name(f"{raw.stem}_burst")
 
 
 def companions(path: Path) -> tuple[Path, Path, Path]:
@@ -96,8 +112,7 @@ def companions(path: Path) -> tuple[Path, Path, Path]:
 def write_capture(capture: Capture, path: Path) -> None:
     """Writes a raw (.dng, .npy, or .raw in 16-bit little-endian words) and its companions."""
     codes, camera = np.asarray(capture.raw), dict(capture.parameters["camera"])
-    if path.suffix != ".npy" and (codes != codes.round().clip(0, 65535)).any():
-        raise OutputError(f"{path.suffix} holds whole codes from 0 to 65535: use --format npy")
+    _write_raw(capture.raw, path)
     if path.suffix == ".raw":
         bits = int(np.ceil(np.log2(camera["white_level"] + 1)))
         camera["layout"] = {
@@ -106,10 +121,17 @@ def write_capture(capture: Capture, path: Path) -> None:
             "bits": bits,
             "packing": "u16le",
         }
-        write_whole(path, codes.astype("<u2").tobytes())
-    else:
-        isp.write(capture.raw, path)
     truth_path, parameters_path, camera_path = companions(path)
     isp.write(isp.Frame.from_rgb(capture.truth, isp.Domain.CAMERA_RGB), truth_path)
     write_whole(parameters_path, json.dumps(capture.parameters, indent=1))
     write_whole(camera_path, dump({"version": FORMAT_VERSION} | camera))
+
+
+def _write_raw(raw: isp.Frame, path: Path) -> None:
+    codes = np.asarray(raw)
+    if path.suffix != ".npy" and (codes != codes.round().clip(0, 65535)).any():
+        raise OutputError(f"{path.suffix} holds whole codes from 0 to 65535: use --format npy")
+    if path.suffix == ".raw":
+        write_whole(path, codes.astype("<u2").tobytes())
+    else:
+        isp.write(raw, path)

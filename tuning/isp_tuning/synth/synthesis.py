@@ -35,6 +35,7 @@ from isp_stages.raw.fringes import Fringes
 from isp_stages.raw.noise import SensorNoise
 from isp_tuning.synth.effects import SHADING_NODES, Effects
 from isp_tuning.synth.random_camera import draw_camera
+from isp_tuning.synth.shake import shaken
 
 SHOT_RANGE = (1e-4, 1.2e-2)
 # Added to a pipeline that lacks them, since the raw's file lists what they stand for.
@@ -74,14 +75,17 @@ class Synthesis:
         if self.cfa:
             CFA.parse(self.cfa)
 
-    def __call__(self, picture: Array | Frame, seed: int | Sequence[int] = 0) -> Capture:
+    def __call__(
+        self, picture: Array | Frame, seed: int | Sequence[int] = 0, burst_frame: int = 0
+    ) -> Capture:
+        """A `burst_frame` above 0 is a later frame of a handheld burst, by the same camera."""
         # A generator for each purpose, so that switching one effect on changes no other.
         rngs = np.random.default_rng(seed).spawn(3)
         effects = self.effects
         frame = picture if isinstance(picture, Frame) else Frame.from_rgb(picture)
         meta = self._camera(rngs[0], frame.meta.shape)
         meta = effects.draw(rngs[1], meta.cfa or CFA.parse("bayer")).override(meta)
-        front, back = self._halves(int(rngs[2].integers(2**32)))
+        front, back = self._halves(int(rngs[2].integers(2**32)), burst_frame)
         middle = Plan(None, meta)
         for stage in front.stages:
             stage.add_to(middle)
@@ -89,6 +93,8 @@ class Synthesis:
         truth = back.reverse(frame, middle.meta).pixels * np.float32(2**effects.overexpose)
         if effects.blur:
             truth = Executor(truth, [_Blur(effects.blur)]).render()
+        if burst_frame:
+            truth = shaken(truth, rngs[2].spawn(burst_frame)[-1])
         raw = front.reverse(truth, meta)
         meta = back.describe_input(raw.meta)
         meta = meta.replace(baseline_exposure=meta.capture.baseline_exposure - effects.overexpose)
@@ -129,17 +135,19 @@ class Synthesis:
         stages = (stage for stage in self.pipeline.stages if isinstance(stage, SensorNoise))
         return next(stages, SensorNoise())
 
-    def _halves(self, seed: int) -> tuple[Pipeline, Pipeline]:
+    def _halves(self, seed: int, burst_frame: int) -> tuple[Pipeline, Pipeline]:
         """The stages up to and including demosaic, with the sensor's effects, and the rest."""
         effects, given = self.effects, self.pipeline.stages
         stages = [stage for stage in given if not isinstance(stage, SensorNoise | Fringes)]
         names = [stage.name for stage in stages]
         start, end = names.index("black_level") + 1, names.index("demosaic") + 1
         rows = effects.row_noise or self._own_noise().rows
+        # A burst's frames share their stuck samples, and each has noise of its own.
+        fresh = seed + burst_frame
         added: list[Stage | str] = [
             defects.Defects(share=effects.defects or None, seed=seed),
-            Banding(rows=rows or None, columns=effects.column_noise or None, seed=seed),
-            SensorNoise(seed=seed),
+            Banding(rows=rows or None, columns=effects.column_noise or None, seed=fresh),
+            SensorNoise(seed=fresh),
             Crosstalk(share=effects.crosstalk, leak=0),
             *(name for name in CAMERA_STAGES if name not in names),
         ]
