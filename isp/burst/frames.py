@@ -20,6 +20,8 @@ from isp.ops import Op
 
 # These stand before `demosaic`, but are the same for all frames and so run on the merged one.
 SHARED_STAGES = ("white_balance", "exposure")
+# These find flaws of the sensor or the lens, so what they measure on the reference holds for all.
+CAMERA_STAGES = ("crosstalk", "block_gains", "fringes")
 LEAST_SIDE = 16
 LUMA = 0.25, 0.5, 0.25
 
@@ -33,6 +35,13 @@ def corrections(pipeline: Pipeline) -> list[Stage]:
         if stage.name not in SHARED_STAGES:
             found.append(stage)
     return found
+
+
+def for_other_frames(given: Sequence[Stage], resolved: Sequence[Stage]) -> list[Stage]:
+    """The corrections of the other frames, from those given and those resolved on the reference."""
+    # The reference also settles the CFA for all, since a dark frame might not show it.
+    pairs = (pair for pair in zip(given, resolved, strict=True) if pair[0].name != "cfa_detect")
+    return [measured if own.name in CAMERA_STAGES else own for own, measured in pairs]
 
 
 def check_sweepable(pipeline: Pipeline, parameters: Iterable[str]) -> None:

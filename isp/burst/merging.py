@@ -10,7 +10,7 @@ from xxhash import xxh3_128_digest
 
 from isp.burst import exposure, pooling
 from isp.burst.alignment import Aligner
-from isp.burst.frames import Corrected, check_alike, check_mergeable, corrections
+from isp.burst.frames import Corrected, check_alike, check_mergeable, corrections, for_other_frames
 from isp.burst.gathering import Aligned, Gatherer
 from isp.engine.devices import own_threads
 from isp.engine.executor import Executor
@@ -97,11 +97,11 @@ class _Merger:
         self.name, self.device, self.as_read = name, device, raw.meta
         self.frames, self.notices, self.seen = 1, list[str](), {_digest(raw): name}
         stages = corrections(pipeline)
-        # The reference settles the CFA for all, since a dark frame might not show it.
-        self.stages = [stage for stage in stages if stage.name != "cfa_detect"]
-        self.sensor = plan_stages([s for s in stages if s not in self.stages], raw).source.sensor
+        detection = [stage for stage in stages if stage.name == "cfa_detect"]
+        self.sensor = plan_stages(detection, raw).source.sensor
         corrected = Corrected.of(raw, stages, device)
         self.record = corrected.frame.record
+        self.stages = for_other_frames(stages, self.record.stages)
         self.demosaic = next(
             (stage for stage in pipeline.stages if stage.name == "demosaic"),
             Stage.named("demosaic"),
