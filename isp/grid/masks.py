@@ -43,13 +43,16 @@ class SiteMask:
         return SiteMask(np.vstack([self.places, other.places]), tile)
 
     def at(self, grid: Grid, beside: Array = None) -> Array:
-        low, high = [line.min() for line in grid], [line.max() for line in grid]
-        near = self.places[((self.places >= low) & (self.places <= high)).all(1)] - low
+        # Each line once, since a grid may repeat lines, or be a few from all over the frame.
+        lines = [np.flatnonzero(np.bincount(line)) for line in grid]
+        near = self.places
+        for axis, line in enumerate(lines):
+            near = near[np.isin(near[:, axis], line, kind="table")]
         zero = arrays.like(0, beside)
         xp = arrays.namespace(zero)
-        mask = xp.tile(zero, (high[0] - low[0] + 1, high[1] - low[1] + 1, 1))
-        mask[near[:, 0], near[:, 1]] = 1
-        mask = arrays.gather(mask, grid.rows - low[0], grid.columns - low[1])
+        mask = xp.tile(zero, (*map(len, lines), 1))
+        mask[*map(np.searchsorted, lines, near.T)] = 1
+        mask = arrays.gather(mask, *map(np.searchsorted, lines, grid))
         return xp.maximum(mask, Periodic(self.tile).at(grid, beside)) if self.tile.any() else mask
 
     def listed(self, shape: Shape) -> SiteMask:

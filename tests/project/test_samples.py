@@ -38,6 +38,13 @@ def test_fit_look_finds_the_camera_that_made_the_sample(script, tmp_path):
     assert fitted["tone"].contrast == pytest.approx(0.6, abs=0.06)
 
 
+def test_show_flaws_finds_each_flaw(script, tmp_path):
+    lines = script("show_flaws.py").splitlines()
+    words = "photosites", "crosstalk", "fringes", "rows", "stuck"
+    assert all(word in line.partition(":")[2] for word, line in zip(words, lines, strict=True))
+    assert (tmp_path / "flaws.png").exists()
+
+
 def test_ab_methods(script):
     unified, remosaic = map(float, re.findall(r"([\d.]+) dB", script("ab_methods.py")))
     assert unified > remosaic + 1

@@ -211,6 +211,17 @@ def test_stars_stay_where_hot_samples_are_common(cfa):
     np.testing.assert_allclose(run(flawed, cfa, ["defects"]), clean, atol=0.015)
 
 
+def test_stuck_samples_are_found_among_missing_sites(dng):
+    clean = noisy(rf.mosaic(cv2.GaussianBlur(scene(), (0, 0), 4), "quad"))[:200, :200]
+    clean[1::4, 1::4] = clean[3::4, 3::4] = 0
+    flawed, camera = clean.copy(), isp.Camera(missing=[[1, 1], [3, 3]])
+    flawed[10::14, 10::13] = 1
+    result = isp.Pipeline(["black_level", "defects"]).run(
+        isp.read(dng(rf.codes(flawed), "quad"), camera)
+    )
+    assert left(result, flawed, clean) < 0.01
+
+
 def test_a_camera_file_overrules_the_frame(dng):
     flawed = noisy(leaked(isp.CFA.parse("nona"), 0.03, 0.024)[0])
     path, pipeline = dng(rf.codes(flawed), "nona"), isp.Pipeline(["black_level", *STAGES])

@@ -57,7 +57,7 @@ class Defects(Stage):
         if not self.find or cfa is None or (lattice := plan.lattice()) is None:
             return self.replace(share=share)
         least = _least_error(lattice, cfa) if self.least is None else self.least
-        share = _stuck_share(lattice, cfa, least) if share is None else share
+        share = _stuck_share(lattice, plan.meta.sensor, least) if share is None else share
         return self.replace(share=share, least=least)
 
     def ops(self, meta: Metadata) -> list[Op]:
@@ -65,7 +65,7 @@ class Defects(Stage):
             return []
         isolation = np.interp(np.log(self.share or SHARES[0]), np.log(SHARES), ISOLATIONS)
         least = LEAST if self.least is None else self.least
-        return [StuckPixelCorrection(meta.cfa, meta.shape, float(isolation), least)]
+        return [StuckPixelCorrection(meta.sensor, meta.shape, float(isolation), least)]
 
     def drawn(self, shape: Shape) -> tuple[Indices, Indices]:
         """The rows and columns of the samples that the reverse makes dead, and of the hot ones."""
@@ -111,10 +111,10 @@ def _least_error(lattice: Lattice, cfa: CFA) -> float:
     return round(float(np.clip(3.5 * quantile(quiet, 0.1), LEAST, 1)), 4) if len(quiet) else LEAST
 
 
-def _stuck_share(lattice: Lattice, cfa: CFA, least: float) -> float:
+def _stuck_share(lattice: Lattice, photosites: sensor.Sensor, least: float) -> float:
     """The share of the lattice's samples that is stuck beyond doubt."""
     shape = (len(lattice.grid.rows), len(lattice.grid.columns))
-    search = StuckPixelCorrection(cfa, shape, ISOLATIONS[0], least)
+    search = StuckPixelCorrection(photosites, shape, ISOLATIONS[0], least)
     area = (shape[0] - 2 * search.margin) * (shape[1] - 2 * search.margin)
     if min(shape) <= 2 * search.margin:
         return 0

@@ -8,6 +8,7 @@ from isp import arrays, sparse
 from isp.arrays import Array, Floats, Indices
 from isp.grid.cfa import CFA
 from isp.grid.region import Grid, Shape, ring
+from isp.model.sensor import Sensor
 from isp.ops import Neighbourhood
 from isp_stages.demosaic import kriging
 
@@ -18,6 +19,9 @@ HALO = 0.05
 # Added before the logarithm, in which neither white balance nor the local brightness matters.
 PEDESTAL = 0.02
 RADIUS = 3
+MISSING = 3
+
+type Sites = tuple[tuple[int, ...], ...]
 
 # The offsets of a square, from its centre outwards.
 _WINDOW = np.array([(0, 0), *sorted(ring(RADIUS).tolist(), key=lambda at: np.hypot(*at))])
@@ -32,9 +36,12 @@ class StuckPixelCorrection(Neighbourhood):
     The error must exceed `least`, and be `isolation` times the errors of the samples around.
     """
 
-    def __init__(self, cfa: CFA, shape: Shape, isolation: float, least: float) -> None:
+    def __init__(self, sensor: Sensor, shape: Shape, isolation: float, least: float) -> None:
+        assert sensor.cfa
+        cfa, tile = sensor.cfa, sensor.defects.mask(sensor.cfa).tile[..., 0]
+        missing = tuple(map(tuple, np.argwhere(tile).tolist()))
         self.pattern, self.isolation, self.least = cfa, isolation, least
-        self._alike = _nearest_alike(cfa)
+        self._alike, self._filters = _nearest_alike(cfa, missing), _filters(cfa, missing)
         self._reach = max(*cfa.period, int(abs(self._alike).max()))
         self.margin = self._reach + RADIUS
         # Mirrored at the frame's edge, a stuck sample would be its own neighbour. Two periods of
@@ -79,7 +86,7 @@ class StuckPixelCorrection(Neighbourhood):
         trial = row + 0
         trial[places[kept]] = others[kept][:, 3:5].mean(1)
         places, sites = inside(places[kept], self.margin)
-        errors, surroundings = (arrays.like(each, row) for each in _filters(self.pattern))
+        errors, surroundings = (arrays.like(each, row) for each in self._filters)
         seen, without = (values.take(places[:, None] + window) for values in (row, trial))
         isolation, expected = _isolation(seen[:, 0], without, errors[sites])
         kept = isolation > self.isolation
@@ -130,30 +137,38 @@ def _is_star(seen: Array, without: Array, expected: Array, surroundings: Array) 
     return (spread | crowded) & (excess[:, 0] > 0)
 
 
+def _kinds(cfa: CFA, missing: Sites, offsets: Indices) -> Indices:
+    """The colour, or `MISSING`, at these offsets from each site of the tile."""
+    tile = cfa.tile.copy()
+    for site in missing:
+        tile[site] = MISSING
+    places = np.indices(cfa.period).reshape(2, -1).T[:, None] + offsets
+    return np.asarray(tile[*np.moveaxis(places % cfa.period, -1, 0)])
+
+
 @cache
-def _nearest_alike(cfa: CFA) -> Indices:
+def _nearest_alike(cfa: CFA, missing: Sites) -> Indices:
     """For each site of the tile, the offsets of the eight nearest samples of its colour."""
     offsets = ring(2 * max(cfa.period))
     offsets = offsets[np.argsort((offsets**2).sum(1), kind="stable")]
-    sites = np.indices(cfa.period).reshape(2, -1).T
-    colours = cfa.tile[*np.moveaxis((sites[:, None] + offsets) % cfa.period, -1, 0)]
-    return np.array([offsets[own][:8] for own in colours == cfa.tile.reshape(-1, 1)])
+    alike = _kinds(cfa, missing, offsets) == _kinds(cfa, missing, _WINDOW[:1])
+    return np.array([offsets[own][:8] for own in alike])
 
 
 @cache
-def _filters(cfa: CFA) -> tuple[Floats, Floats]:
+def _filters(cfa: CFA, missing: Sites) -> tuple[Floats, Floats]:
     """Two sets of filters on `_WINDOW` for each site of the tile.
 
     The first gives the error of each of the `INNER` samples when the rest predict it. In
     photographs, all these have the same variance. The second estimates the four samples beside the
     centre from those of their colour beyond a star's reach.
     """
-    places = np.indices(cfa.period).reshape(2, -1).T[:, None] + _WINDOW
-    colours = cfa.tile[*np.moveaxis(places % cfa.period, -1, 0)]
-    alike, unit = colours[..., None] == colours[:, None], np.eye(len(_WINDOW))
+    colours, kinds = _kinds(cfa, (), _WINDOW), _kinds(cfa, missing, _WINDOW)
+    alike, unit = kinds[..., None] == kinds[:, None], np.eye(len(_WINDOW))
+    noise = np.where(kinds == MISSING, 1e6, 1e-3)[..., None] * unit
     covariance = np.array([kriging.between(*[np.c_[_WINDOW, each]] * 2) for each in colours])
     # A large variance of each colour's mean leaves flat colours without an error.
-    precision = np.linalg.solve(covariance + 1e3 * alike + 1e-3 * unit, unit[:, :INNER]).mT
+    precision = np.linalg.solve(covariance + 1e3 * alike + noise, unit[:, :INNER]).mT
     errors = precision / np.sqrt(precision.diagonal(0, 1, 2))[..., None]
     distances = ((_WINDOW[1:5, None] - _WINDOW) ** 2).sum(2).clip(1)
     weights = (alike[:, 1:5] + 1e-9) * (abs(_WINDOW).max(1) > 1) / distances
