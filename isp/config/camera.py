@@ -270,7 +270,7 @@ def with_levels(meta: Metadata, black: Black | None, white: float | None) -> Lev
     """The frame's levels with the given ones in their place."""
     levels = meta.sensor.levels
     if black is not None:
-        levels = replace(levels, black=_black_tile(black, meta), black_lines=None)
+        levels = replace(levels, black=_black_tile(black, meta), black_lines=None, black_known=True)
     if white is not None:
         levels = replace(levels, white=np.array([white]))
     if (levels.span <= 0).any():

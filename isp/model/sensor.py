@@ -36,6 +36,8 @@ class Levels:
     """Ops that make the stored codes linear, before black is subtracted."""
     normalised_ops: tuple[PointOp, ...] = ()
     """Ops that the file asks for on the scale of 0 to 1."""
+    black_known: bool = True
+    """False where `black` is 0 only because neither the file nor the user gave one."""
 
     @property
     def span(self) -> Floats:
@@ -63,6 +65,7 @@ class Levels:
             self.black_lines and self.black_lines.moved(move),
             tuple(op.moved(move) for op in self.linearisation_ops),
             tuple(op.moved(move) for op in self.normalised_ops),
+            self.black_known,
         )
         # A crop may cut off the line with the highest black, which must not change the scale.
         return (

@@ -1,10 +1,14 @@
+from typing import Self
+
 from isp.config.camera import with_levels
 from isp.config.values import Black, White
+from isp.engine.plan import Plan
 from isp.engine.stage import Stage
 from isp.grid.fields import Periodic
 from isp.model.metadata import Domain, Metadata
 from isp.model.sensor import Levels
 from isp.ops import Gain, Offset, Op
+from isp_stages.estimation.pedestal import likely_black
 
 
 class BlackLevel(Stage):
@@ -15,12 +19,25 @@ class BlackLevel(Stage):
     gives = Domain.MOSAIC
 
     black: Black | None = None
-    """In codes: one value, R, G and B, four blocks, or rows of a tile. Default: the file's."""
+    """In codes: one value, R, G and B, four blocks, or rows of a tile. Default: the file's, else
+    estimated from the frame."""
     white: White | None = None
     """In codes. Default: the file's."""
 
     def describe_input(self, meta: Metadata) -> Metadata:
         return meta.replace(levels=with_levels(meta, self.black, self.white))
+
+    def resolve(self, plan: Plan) -> Self:
+        levels = plan.meta.sensor.levels
+        if self.black is not None or levels.black_known or plan.pixels is None:
+            return self
+        black = likely_black(plan)
+        plan.notice(
+            "no black level is known: "
+            + (f"using {black:g}, which the frame suggests" if black else "assuming 0")
+            + ". Give black_level in a camera file"
+        )
+        return self.replace(black=black or 0)
 
     def ops(self, meta: Metadata) -> list[Op]:
         levels = with_levels(meta, self.black, self.white)

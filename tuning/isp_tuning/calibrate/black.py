@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 
 from isp.arrays import Floats, Indices
 from isp.engine.executor import Executor
-from isp.grid.region import Region
-from isp_tuning.calibrate import captures
+from isp.grid.cfa import CFA
+from isp.grid.region import Region, Shape
+from isp_tuning.calibrate import captures, plots
 from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources, rounded
 
 HOT_DEVIATIONS, HOT_LEAST = 8, 0.005
@@ -22,37 +23,40 @@ class BlackResult(Result):
 
     levels: Floats
     """The black level of each site in codes, shaped (tile rows, tile columns)."""
-    before: Floats
-    """The black levels known before calibrating, in the same shape."""
+    before: Floats | None
+    """The black levels before calibrating, in the same shape, if any were known."""
     hot_pixels: Indices
     """The row and column of each hot pixel, shaped (n, 2), including those already listed."""
+    cfa: CFA
+    shape: Shape
+    """The frame's rows and columns."""
 
     @property
     def values(self) -> dict[str, Any]:
         return {"black_level": rounded(self.levels, 2), "defects": self.hot_pixels.tolist()}
+
+    def figures(self) -> dict[str, Any]:
+        return {"sites": dict(zip(captures.site_names(self.cfa), rounded(self.levels.ravel(), 2)))}
 
     def summary(self) -> str:
         low, high = self.levels.min(), self.levels.max()
         return f"black from {low:.2f} to {high:.2f}; {len(self.hot_pixels)} hot pixels"
 
     def plot(self) -> Figure:
-        figure = Figure((10, 4), layout="constrained")
+        figure = Figure((12, 4.5), layout="constrained")
         left, right = figure.subplots(1, 2)
-        left.plot((self.levels - self.before).ravel(), "o", label="before")
-        left.plot((self.levels - self.values["black_level"]).ravel(), "s", label="after")
-        left.set(
-            title="Mean of the dark frame less black", xlabel="site of the tile", ylabel="codes"
-        )
-        left.legend()
+        before = "unknown" if self.before is None else f"{self.before.mean():.2f}"
+        plots.sites(left, self.cfa, self.levels)
+        left.set(title=f"Black level of each site (before: {before})", ylabel="codes")
         right.plot(self.hot_pixels[:, 1], self.hot_pixels[:, 0], "r.")
         right.set(title=f"{len(self.hot_pixels)} hot pixels", xlabel="column", ylabel="row")
-        right.invert_yaxis()
+        right.set(xlim=(0, self.shape[1]), ylim=(self.shape[0], 0), aspect="equal")
         return figure
 
 
 def calibrate(sources: Sources, camera: CameraSource = None) -> BlackResult:
     """Measure black levels and find hot pixels in the mean of one or more dark frames."""
-    darks = captures.load(sources, camera)
+    darks = captures.load(sources, camera, needs_black=False, shows_cfa=False)
     cfa, meta = darks[0].cfa, darks[0].frame.meta
     mean = np.asarray(sum(map(_checked, darks)) / len(darks))
     grid, white = Region.whole(meta.shape).grid, float(meta.sensor.levels.white.max())
@@ -66,7 +70,8 @@ def calibrate(sources: Sources, camera: CameraSource = None) -> BlackResult:
         raise darks[0].fault(f"it is not dark: {len(hot)} samples stand out from the black")
     before = Region.whole(cfa.period).grid.repeat(meta.sensor.levels.black[..., 0])
     every = np.unique(np.vstack([meta.sensor.defects.places, hot]), axis=0)
-    return BlackResult(np.reshape(levels, cfa.period), before, every)
+    known = before if meta.sensor.levels.black_known else None
+    return BlackResult(np.reshape(levels, cfa.period), known, every, cfa, meta.shape)
 
 
 def _checked(dark: Capture) -> Floats:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from isp.engine.pipeline import Pipeline
 from isp.errors import InputError
 from isp.grid.cfa import CFA
 from isp.model.frame import Frame
+from isp.model.metadata import Metadata
+from isp_stages.estimation.pedestal import likely_black
 
 type Sources = Iterable[str | PathLike[str] | Frame]
 type CameraSource = Camera | str | PathLike[str] | None
@@ -22,13 +25,21 @@ CLIPPED = 0.98
 SMALLEST_PERIODS = 24
 
 
+@dataclass(frozen=True)
 class Result(ABC):
     """What one calibration measured."""
+
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    """What was assumed or looks doubtful."""
 
     @property
     @abstractmethod
     def values(self) -> dict[str, Any]:
         """Keys of the camera file. One that is None is to be removed."""
+
+    def figures(self) -> dict[str, Any]:
+        """Return what was measured beside `values`, such as the errors, as plain data."""
+        return {}
 
     @abstractmethod
     def summary(self) -> str:
@@ -49,30 +60,87 @@ class Capture(NamedTuple):
 
     def fault(self, cause: str) -> InputError:
         """Return an error that names this capture and why it cannot be used."""
-        return InputError(f"{self.name}: {cause}")
+        notices = "; ".join(self.frame.meta.notices)
+        return InputError(f"{self.name}: {cause}" + (f" ({notices})" if notices else ""))
 
     def through(self, *stages: str | dict[str, Any]) -> Floats:
         """Return the capture's pixels after these stages, with white at 1."""
         return np.asarray(Pipeline(stages).run(self.frame))
 
 
-def load(sources: Sources, camera: CameraSource) -> list[Capture]:
-    """Load mosaics of one size and CFA. `camera` applies to files, not to frames already read."""
+def load(
+    sources: Sources, camera: CameraSource, *, needs_black: bool = True, shows_cfa: bool = True
+) -> list[Capture]:
+    """Load mosaics of one size and CFA. `camera` applies to files, not to frames already read.
+
+    With `needs_black`, a capture whose black level is unknown is refused. With `shows_cfa`, so is
+    one whose pixels contradict the CFA that was given.
+    """
     captures = []
     for index, source in enumerate(sources, 1):
         name = f"frame {index}" if isinstance(source, Frame) else str(source)
         frame = source if isinstance(source, Frame) else isp.read(source, camera)
-        meta = Pipeline(["cfa_detect"]).plan(frame).meta
+        meta = _with_checked_cfa(name, frame) if shows_cfa else frame.meta
         if meta.cfa is None:
             raise InputError(f"{name}: it is no mosaic")
         if min(np.divide(meta.shape, meta.cfa.period)) < SMALLEST_PERIODS:
             raise InputError(f"{name}: it is too small to calibrate from")
         captures.append(Capture(name, Frame(frame.pixels, meta), meta.cfa))
+        if needs_black and not meta.sensor.levels.black_known:
+            raise _black_is_unknown(captures[-1])
         if (meta.cfa, meta.shape) != (captures[0].cfa, captures[0].frame.meta.shape):
             raise InputError(f"{name}: its size or CFA differs from that of {captures[0].name}")
     if not captures:
         raise InputError("there is no capture to calibrate from")
     return captures
+
+
+def notes_of(captures: Iterable[Capture]) -> tuple[str, ...]:
+    """Return what was assumed in reading the captures, each notice once, by its first capture."""
+    names: dict[str, str] = {}
+    for capture in captures:
+        for notice in capture.frame.meta.notices:
+            names.setdefault(notice, capture.name)
+    return tuple(f"{name}: {notice}" for notice, name in names.items())
+
+
+def _with_checked_cfa(name: str, frame: Frame) -> Metadata:
+    """The metadata with the CFA settled as `isp run` settles it."""
+    detection, meta = isp.Stage.named("cfa_detect"), frame.meta
+    if meta.cfa is None or meta.sensor.cfa_source != "user":
+        try:
+            return detection.correct_metadata(frame)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+    # `isp run` obeys the user with a notice. Here, wrong values would outlive that notice.
+    try:
+        as_tag = Frame(frame.pixels, meta.retagged(meta.cfa, "tag"))
+        seen = detection.correct_metadata(as_tag).cfa
+    except InputError:
+        seen = None
+    if seen == meta.cfa:
+        return detection.correct_metadata(frame)
+    shown = f"show {seen.describe()}, not" if seen else "have their greens elsewhere than"
+    raise InputError(f"{name}: its pixels {shown} the CFA given, {meta.cfa}: correct the cfa")
+
+
+def _black_is_unknown(capture: Capture) -> InputError:
+    likely = likely_black(Pipeline([]).plan(capture.frame))
+    return capture.fault(
+        "no black level is known: run `isp calibrate black` on a dark frame, or write black_level "
+        "in the camera file" + (f". This frame suggests {likely:g}" if likely else "")
+    )
+
+
+def site_names(cfa: CFA) -> list[str]:
+    """Name each site of the tile, row by row: R, Gr, Gb or B, with its row and column if needed."""
+    names = []
+    for y, x in np.ndindex(cfa.period):
+        name = cfa.rows[y][x]
+        if name == "G" and cfa.block:
+            name += "r" if "R" in cfa.rows[y] else "b"
+        names.append(name if cfa.block == 1 else f"{name} {y},{x}")
+    return names
 
 
 def site_means(mosaic: Floats, cfa: CFA, across: int) -> tuple[Floats, list[Floats]]:

@@ -1,27 +1,27 @@
 """White balance and a colour matrix, from a ColorChecker under each of some lights."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize
 
-from isp import colour
 from isp.arrays import Floats
 from isp.config.camera import Camera, Illuminant
-from isp.errors import InputError, SettingsError, unknown
-from isp_tuning.calibrate import captures, chart
+from isp.errors import InputError
+from isp.grid.cfa import CFA
+from isp.grid.region import Shape
+from isp_tuning.calibrate import captures, chart, matrix_fit, plots
 from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources, rounded
 from isp_tuning.metrics.cielab import lab
 
-GREYS, WHITE = slice(19, 23), 18
-DARKEST, WORST_MISFIT = 0.02, 0.15
+DARKEST = 0.02
+# What flare or a wrong black level may add, as a share of white, before a note and a refusal.
+DOUBTFUL_VEIL, MAX_VEIL = 0.02, 0.04
 LIGHTS = {"a": 2856, "tl84": 4000, "cwf": 4150, "d50": 5003, "d55": 5503, "d65": 6504, "d75": 7504}
-OFF_DIAGONAL = ~np.eye(3, dtype=bool)
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,44 @@ class ChartFit:
     """The patches' published colours in linear sRGB."""
     left_out: Floats
     """Each patch's CIEDE2000 under a fit that did not see it."""
+    light: Floats
+    """The light on each patch over its mean, shaped (24,). `before` and `after` are without it."""
+    veil: float
+    """What flare or a wrong black level adds to every patch, as a share of white."""
+    swapped: bool
+    """Whether the CFA had red and blue the wrong way round. The fit is for the right way."""
+    picture: Floats
+    """The capture, reduced and white-balanced."""
+    shape: Shape
+    """The capture's rows and columns."""
 
     @property
     def errors(self) -> Floats:
         """Each patch's CIEDE2000 after the fit, shaped (24,)."""
         return chart.delta_e(self.after, lab(self.reference))
+
+    def figures(self) -> dict[str, Any]:
+        """Return the errors, in CIEDE2000, and where the chart lay, as plain data."""
+        return {
+            "name": self.name,
+            "mean": float(self.errors.mean()),
+            "worst": float(self.errors.max()),
+            "worst_patch": chart.patch_name(int(self.errors.argmax())),
+            "left_out_mean": float(self.left_out.mean()),
+            "left_out_worst": float(self.left_out.max()),
+            "light_range": float(self.light.max() / self.light.min() - 1),
+            "corners": rounded(self.corners, 1),
+        }
+
+    def summary(self) -> str:
+        """Describe the errors in one line."""
+        text = (
+            "{name}: CIEDE2000 mean {mean:.2f}, worst {worst:.2f} (patch {worst_patch}); "
+            "with each patch left out, mean {left_out_mean:.2f}, worst {left_out_worst:.2f}"
+        )
+        if np.ptp(self.light):
+            text += "; the light varies by {light_range:.0%} across the chart, and was evened out"
+        return text.format_map(self.figures())
 
 
 @dataclass(frozen=True)
@@ -59,9 +92,14 @@ class ColourResult(Result):
     fits: list[ChartFit]
     others: list[Illuminant]
     """The camera file's illuminants at other temperatures, which are kept."""
+    reordered: dict[str, Any] = field(default_factory=dict)
+    """Where red and blue were swapped: the right `cfa`, and the keys that must follow it."""
 
     @property
     def values(self) -> dict[str, Any]:
+        return self.reordered | self._colour_values()
+
+    def _colour_values(self) -> dict[str, Any]:
         own = [
             {"white_balance": rounded(f.white_balance), "ccm": _rows_of_one(f.ccm)}
             for f in self.fits
@@ -78,34 +116,31 @@ class ColourResult(Result):
             "white_balance": balance,
         }
 
+    def figures(self) -> dict[str, Any]:
+        return {"charts": [fit.figures() for fit in self.fits]}
+
     def summary(self) -> str:
-        return "\n".join(
-            f"{fit.name}: CIEDE2000 mean {fit.errors.mean():.2f}, worst {fit.errors.max():.2f}; "
-            f"with each patch left out, mean {fit.left_out.mean():.2f}, "
-            f"worst {fit.left_out.max():.2f}"
-            for fit in self.fits
-        )
+        return "\n".join(fit.summary() for fit in self.fits)
 
     def plot(self) -> Figure:
-        figure = Figure((13, 3.2 * len(self.fits)), layout="constrained")
-        for fit, axes in zip(self.fits, figure.subplots(len(self.fits), 3, squeeze=False)):
-            for own, when, patches in zip(axes, ("Before", "After"), (fit.before, fit.after)):
-                cells = np.tile(patches[:, None, None], (1, 7, 7, 1))
-                cells[:, 2:5, 2:5] = fit.reference[:, None, None]
-                picture = cells.reshape(4, 6, 7, 7, 3).swapaxes(1, 2).reshape(28, 42, 3)
-                own.imshow(colour.encode(picture).clip(0, 1))
-                own.set(title=f"{when}, around the reference", xticks=[], yticks=[])
-            axes[2].plot(
-                range(1, 25),
-                chart.delta_e(fit.before, lab(fit.reference)),
-                "o",
-                label="before",
-            )
-            axes[2].plot(range(1, 25), fit.errors, "s", label="after")
-            axes[2].plot(range(1, 25), fit.left_out, "x", label="left out")
-            axes[2].set_title(Path(fit.name).name, parse_math=False, fontsize="small")
-            axes[2].set(xlabel="patch", ylabel="CIEDE2000", ylim=0)
-            axes[2].legend()
+        figure = Figure((13, 7.5 * len(self.fits)), layout="constrained")
+        for fit, part in zip(self.fits, figure.subfigures(len(self.fits), squeeze=False).flat):
+            part.suptitle(Path(fit.name).name, parse_math=False)
+            axes = part.subplot_mosaic([["read", "before", "after"], ["light", "errors", "errors"]])
+            plots.sampled_patches(axes["read"], fit.picture, fit.shape, fit.corners)
+            plots.swatches(axes["before"], fit.before, fit.reference, "Before")
+            plots.swatches(axes["after"], fit.after, fit.reference, "After")
+            light = 100 * (fit.light.reshape(chart.ROWS, chart.COLUMNS) - 1)
+            reach = max(abs(light).max(), 5)
+            shown = axes["light"].imshow(light, "RdBu_r", vmin=-reach, vmax=reach)
+            axes["light"].set(title="Light on each patch" if light.any() else "The light is even")
+            axes["light"].set(xticks=[], yticks=[])
+            part.colorbar(shown, label="% from the mean", location="bottom")
+            plots.patch_errors(axes["errors"], fit.errors, fit.reference)
+            axes["errors"].plot(fit.left_out, "kx", label="with that patch left out of the fit")
+            before = chart.delta_e(fit.before, lab(fit.reference)).mean()
+            axes["errors"].set_title(f"Mean {fit.errors.mean():.2f}, from {before:.2f}")
+            axes["errors"].legend()
         return figure
 
 
@@ -120,20 +155,31 @@ def calibrate(
 
     Several charts need a temperature each, in kelvins or in the file's name, as in 3000k or d65.
     `corners` are the x and y of the four corners of the patches, on the sensor, in any order.
+    If the chart shows that the CFA has red and blue swapped, the result corrects the CFA too.
     """
     own = Camera.of(camera)
     frames = captures.load(sources, own)
-    if edition not in chart.EDITIONS:
-        raise SettingsError(unknown("chart edition", edition, chart.EDITIONS))
+    reference = chart.reference(edition)
     if temperatures and len(temperatures) != len(frames):
         raise InputError(f"there are {len(temperatures)} temperatures for {len(frames)} captures")
     several = len(frames) > 1 or own.illuminants
     kelvins: list[float | None] = [*(temperatures or ())]
     kelvins = kelvins or [_temperature(frame) if several else None for frame in frames]
-    fits = [_fit_chart(*each, corners, chart.reference(edition)) for each in zip(frames, kelvins)]
-    return ColourResult(
-        fits, [light for light in own.illuminants if light.temperature not in kelvins]
-    )
+    fits = [_fit_chart(*each, corners, reference) for each in zip(frames, kelvins)]
+    others = [light for light in own.illuminants if light.temperature not in kelvins]
+    notes = list(captures.notes_of(frames))
+    notes += [f"{f.name}: {_describe_veil(f.veil)}" for f in fits if abs(f.veil) > DOUBTFUL_VEIL]
+    if len({fit.swapped for fit in fits}) > 1:
+        raise InputError("red and blue are swapped in only some of the captures")
+    reordered = _with_red_and_blue_swapped(own, frames[0].cfa) if fits[0].swapped else {}
+    if reordered:
+        notes.append(
+            f"the chart shows that red and blue were swapped: the CFA is {reordered['cfa']}, not "
+            f"{frames[0].cfa}"
+            + ". The shading's red and blue are swapped with it: if it was imported, repeat that"
+            * ("shading" in reordered)
+        )
+    return ColourResult(fits, others, reordered, notes=tuple(notes))
 
 
 def _temperature(capture: Capture) -> float:
@@ -148,79 +194,75 @@ def _temperature(capture: Capture) -> float:
 def _fit_chart(
     capture: Capture, kelvin: float | None, corners: ArrayLike | None, reference: Floats
 ) -> ChartFit:
+    rgb, found = _find_chart(capture, corners)
+    patches = chart.sample(rgb, found).mean(1, dtype=float)
+    if patches[chart.WHITE].max() < DARKEST:
+        raise capture.fault("the chart is too dark: expose it more")
+    swapped = matrix_fit.red_and_blue_are_swapped(patches)
+    order = slice(None, None, -1 if swapped else 1)
+    fit = matrix_fit.fit(patches[:, order], reference)
+    balanced = patches[:, order] * fit.gains / fit.light[:, None]
+    # The greys would reach 0 with their reflectance, but for flare or a wrong black level.
+    greys = patches[chart.NEUTRALS, 1] / fit.light[chart.NEUTRALS]
+    slope, offset = np.polyfit(reference[chart.NEUTRALS, 1], greys, 1, w=greys.clip(1e-6) ** -0.5)
+    if abs(offset / slope) > MAX_VEIL:
+        raise capture.fault(_describe_veil(offset / slope))
+    return ChartFit(
+        name=capture.name,
+        temperature=kelvin,
+        corners=found,
+        white_balance=fit.gains / fit.gains[1],
+        ccm=fit.matrix,
+        before=balanced,
+        after=balanced @ fit.matrix.T,
+        reference=reference,
+        left_out=fit.left_out,
+        light=fit.light,
+        veil=float(offset / slope),
+        swapped=swapped,
+        picture=chart.reduced(rgb)[..., order] * fit.gains,
+        shape=capture.frame.meta.shape,
+    )
+
+
+def _find_chart(capture: Capture, corners: ArrayLike | None) -> tuple[Floats, Floats]:
+    """The capture in camera RGB, and the corners of its chart, which is not clipped."""
     demosaic = {"demosaic": {"method": "bilinear", "denoise": 0}}
     rgb = capture.through(
         "black_level", "hdr_merge", "defects", "lens_shading", "block_gains", demosaic
     )
     if np.quantile(rgb[::4, ::4], 0.999) < DARKEST:
         raise capture.fault("it is too dark: expose it more")
-    places = (
-        chart.candidates(rgb) if corners is None else [np.reshape(corners, (4, 2)).astype(float)]
-    )
-    readings = (chart.read_patches(rgb, place) for place in places)
-    samples, found = next((r for r in readings if chart.misfit(r[0]) < WORST_MISFIT), (None, None))
-    unshaded = capture.through("black_level", "hdr_merge")
-    if samples is None or found is None:
+    found, unshaded = chart.locate(rgb, corners), capture.through("black_level", "hdr_merge")
+    if found is None and corners is None:  # the detector goes by the colours
+        found = chart.locate(np.ascontiguousarray(rgb[..., ::-1]))
+    if found is None:
         if (unshaded > captures.CLIPPED).mean() > 0.05:
             raise capture.fault(
                 "no ColorChecker was found, and much of it is clipped: expose it less"
             )
-        raise capture.fault(
-            "no ColorChecker "
-            + ("was found: give --corners" if corners is None else "lies between the corners")
-        )
+        raise capture.fault(chart.absence(corners))
     inside = chart.sample(unshaded, found)
     if clipped := np.flatnonzero((inside > captures.CLIPPED).mean(1) > 0.05).tolist():
         raise capture.fault(f"patch {clipped[0] + 1} of the chart is clipped: expose it less")
-    patches, target = samples.mean(1, dtype=float), lab(reference)
-    if patches[WHITE].max() < DARKEST:
-        raise capture.fault("the chart is too dark: expose it more")
-    start = np.r_[np.log(reference[GREYS].mean(0) / patches[GREYS].mean(0).clip(1e-6)), np.zeros(6)]
-    best = _minimise(start, patches, target)
-    left_out = [
-        chart.delta_e(
-            _render(
-                _minimise(best, np.delete(patches, i, 0), np.delete(target, i, 0)),
-                patches[i : i + 1],
-            ),
-            target[i],
-        )[0]
-        for i in range(len(patches))
-    ]
-    gains = np.exp(best[:3])
-    return ChartFit(
-        capture.name,
-        kelvin,
-        found,
-        gains / gains[1],
-        _matrix(best),
-        patches * gains,
-        _render(best, patches),
-        reference,
-        np.array(left_out),
+    return rgb, found
+
+
+def _with_red_and_blue_swapped(camera: Camera, cfa: CFA) -> dict[str, Any]:
+    """The keys that give each photosite the other name, and leave it the values that it had."""
+    values: dict[str, Any] = {"cfa": str(CFA.from_tile(2 - cfa.tile))}
+    if camera.shading:
+        values["shading"] = np.flip(camera.shading, -1).tolist()
+    if np.shape(camera.black_level or 0) == (3,):
+        values["black_level"] = np.flip(camera.black_level or 0).tolist()
+    return values
+
+
+def _describe_veil(veil: float) -> str:
+    return (
+        f"its greys put black at {veil:+.1%} of white, which no matrix can mend: check black_level"
+        + ", and keep glare off the chart" * (veil > 0)
     )
-
-
-def _matrix(parameters: Floats) -> Floats:
-    """Its rows sum to 1, so white stays white. The first three parameters are log gains."""
-    matrix = np.zeros((*parameters.shape[:-1], 3, 3))
-    matrix[..., OFF_DIAGONAL] = parameters[..., 3:]
-    return np.asarray(matrix + (1 - matrix.sum(-1, keepdims=True)) * np.eye(3))
-
-
-def _render(parameters: Floats, patches: Floats) -> Floats:
-    return np.asarray(patches * np.exp(parameters[..., None, :3]) @ _matrix(parameters).mT)
-
-
-def _minimise(start: Floats, patches: Floats, target: Floats) -> Floats:
-    steps = 1e-6 * np.vstack([np.zeros(len(start)), np.eye(len(start))])
-
-    def error_and_slope(parameters: Floats) -> tuple[float, Floats]:
-        # Rounded off at zero, where the error has a cusp. All differences go in one call.
-        errors = np.hypot(chart.delta_e(_render(parameters + steps, patches), target), 0.02).mean(1)
-        return errors[0], (errors[1:] - errors[0]) / 1e-6
-
-    return np.asarray(minimize(error_and_slope, start, jac=True, tol=1e-2).x)
 
 
 def _rows_of_one(matrix: Floats) -> Any:

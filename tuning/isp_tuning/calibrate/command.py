@@ -1,13 +1,15 @@
 """`isp calibrate`."""
 
+import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import isp
 from isp.batch.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
+from isp.cli.console import note
 from isp.cli.options import CFAOption, OverwriteOption
 from isp.errors import SettingsError
 
@@ -16,6 +18,7 @@ PLOT = "calibration plot"
 
 class Part(StrEnum):
     BLACK = "black"
+    WHITE = "white"
     SHADING = "shading"
     COLOUR = "colour"
     NOISE = "noise"
@@ -52,9 +55,10 @@ def calibrate(
         int | None,
         typer.Option(min=1, max=16, help="import: the sensor's depth. Default: the camera file's."),
     ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Calibrate black, shading, colour or noise from captures, into a camera file."""
+    """Calibrate black, white, shading, colour or noise from captures, into a camera file."""
     from isp.atomic import atomically
     from isp.batch import records
     from isp.batch.naming import check_distinct
@@ -69,10 +73,11 @@ def calibrate(
     sources = list(find_files(sources, RAW_SUFFIXES, PLAIN_SUFFIXES, leave_out=is_plot))
     protect_inputs(sources, [camera])
     if part is Part.IMPORT:
-        _import(sources, camera, own, bits, temperature)
+        _import(sources, camera, own, bits, temperature, as_json)
         return
-    from isp_tuning.calibrate import black, colour, noise, shading
+    from isp_tuning.calibrate import black, colour, noise, shading, white
     from isp_tuning.calibrate.captures import Result
+    from isp_tuning.calibrate.chart import parse_corners
 
     plot = plot or camera.with_name(f"{camera.stem}_{part}.png")
     check_distinct([camera, plot])
@@ -81,21 +86,44 @@ def calibrate(
     given = {"cfa": cfa} if cfa else {}
     if cfa:
         isp.CFA.parse(cfa)
-    own = own.model_copy(update=given)
+    before, own = own, own.model_copy(update=given)
     result: Result
     # The plot shows the camera file's values, so it is replaced with them, whatever the captures.
     outputs = Outputs({plot: PLOT}, inputs=[*sources, camera])
     with outputs.writing(overwrite, updating=camera):
         if part is Part.COLOUR:
-            result = colour.calibrate(sources, own, temperature, _corners(corners), chart)
+            result = colour.calibrate(sources, own, temperature, parse_corners(corners), chart)
         elif part is Part.NOISE:
             result = noise.calibrate(sources, own, gain)
         else:
-            result = (black if part is Part.BLACK else shading).calibrate(sources, own)
+            steps = {Part.BLACK: black, Part.WHITE: white, Part.SHADING: shading}
+            result = steps[part].calibrate(sources, own)
         with atomically(plot) as partial:
             result.plot().savefig(partial, format=plot.suffix[1:])
         camera_file.update(camera, given | result.values)
-    print(f"{result.summary()}\nwrote {camera} and {plot}")
+    text = f"{result.summary()}\nwrote {camera} and {plot}"
+    facts = {"camera": str(camera), "plot": str(plot), **result.figures()}
+    _report(text, facts if as_json else None, before, given | result.values, result.notes)
+
+
+def _report(
+    text: str,
+    facts: dict[str, Any] | None,
+    before: isp.Camera,
+    values: dict[str, Any],
+    notes: tuple[str, ...] = (),
+) -> None:
+    """Print `facts` as JSON, or else `text`, and name the steps that `values` have made stale."""
+    from isp_tuning.calibrate.staleness import stale_steps
+
+    stale = stale_steps(before, values)
+    for each in notes:
+        note(each)
+    for step, causes in stale.items():
+        note(f"{step} is now stale, since {' and '.join(causes)} changed: calibrate it again")
+    if facts is not None:
+        text = json.dumps(facts | {"values": values, "notes": notes, "stale": list(stale)})
+    print(text)
 
 
 def _import(
@@ -104,6 +132,7 @@ def _import(
     camera: isp.Camera,
     bits: int | None,
     temperature: list[float] | None,
+    as_json: bool,
 ) -> None:
     from isp_tuning.calibrate import camera_file, libcamera
 
@@ -117,18 +146,7 @@ def _import(
     imported = libcamera.read_tuning(sources[0], bits, *(temperature or [])[:1])
     white = {} if camera.layout or camera.white_level else {"white_level": 2**bits - 1}
     camera_file.update(path, imported.values | white)
-    print(f"wrote {', '.join(k for k, v in imported.values.items() if v is not None)} to {path}")
-    if imported.skipped:
-        print(f"skipped {', '.join(imported.skipped)}")
-
-
-def _corners(text: str | None) -> list[float] | None:
-    if text is None:
-        return None
-    try:
-        values = [float(part) for part in text.replace(",", " ").split()]
-    except ValueError:
-        values = []
-    if len(values) != 8:
-        raise SettingsError(f"--corners {text}: give eight numbers, the x and y of four corners")
-    return values
+    text = f"wrote {', '.join(k for k, v in imported.values.items() if v is not None)} to {path}"
+    text += f"\nskipped {', '.join(imported.skipped)}" * bool(imported.skipped)
+    facts = {"camera": str(path), "skipped": imported.skipped}
+    _report(text, facts if as_json else None, camera, imported.values | white)

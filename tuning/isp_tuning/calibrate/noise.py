@@ -17,6 +17,8 @@ from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources
 # A square with this many times the variance that the line gives holds an edge or a hot pixel.
 OUTLIER = 2.5
 BINS = 24
+# How far the black level may be off, as a share of white.
+BLACK_TOLERANCE = 0.002
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,8 @@ def calibrate(
     if None in groups and (len(groups) > 1 or listed):
         raise groups[None][0].fault("its gain is unknown, while others are known: give --gain")
     fits = [_fit(gain, group) for gain, group in groups.items()]
-    return NoiseResult(fits, [terms for terms in listed if terms.gain not in groups])
+    others = [terms for terms in listed if terms.gain not in groups]
+    return NoiseResult(fits, others, notes=captures.notes_of(frames))
 
 
 def _fit(gain: float | None, group: list[Capture]) -> NoiseFit:
@@ -111,8 +114,16 @@ def _fit(gain: float | None, group: list[Capture]) -> NoiseFit:
     levels = np.array([level[part].mean() for part in chosen])
     if levels.max(initial=0) < 0.03:
         raise group[0].fault("it is too dark to show shot noise: add a chart or a flat field")
+    quietest = variance[chosen[0]].mean()
+    # With a dark frame among them, a black level that is too low leaves a line through no origin.
+    if len(levels) > 2 and levels[0] > BLACK_TOLERANCE:
+        slope, offset = np.polyfit(levels, [np.median(variance[part]) for part in chosen], 1)
+        if slope > 0 > offset and quietest < 0.3 * slope * levels[0]:
+            raise _wrong_black(group[0], "the noise vanishes above it", levels[0])
     if levels.min() > levels.max() / 4:
         raise group[0].fault("it has too few levels of brightness: add a dark frame or a chart")
+    if levels.min() < -BLACK_TOLERANCE:
+        raise _wrong_black(group[0], "some of the captures lie under it", levels.min())
     variances = np.array([np.quantile(variance[part], QUANTILE) / SHARE for part in chosen])
     design, trust = np.c_[levels.clip(0), np.ones(len(levels))], np.ones(len(levels))
     line = variances.clip(1e-14)
@@ -129,6 +140,14 @@ def _fit(gain: float | None, group: list[Capture]) -> NoiseFit:
         trust = np.array([(len(v) / part.sum()) ** 4 for v, part in zip(kept, chosen)]) + 1e-3
     known = group[0].frame.meta.noise
     return NoiseFit(gain, shot, read, levels, variances, known and (known.shot[1], known.read[1]))
+
+
+def _wrong_black(capture: Capture, sign: str, level: float) -> InputError:
+    levels = capture.frame.meta.sensor.levels
+    return capture.fault(
+        f"the black level of {levels.black.mean():g} is wrong, for {sign}, at "
+        f"{levels.black.mean() + level * levels.span.max():.0f}: run `isp calibrate black` first"
+    )
 
 
 def _squares(capture: Capture) -> Floats:

@@ -10,11 +10,13 @@ from isp.arrays import Floats
 from isp.grid.cfa import CFA
 from isp.grid.fields import Mesh
 from isp.grid.region import Region
-from isp_tuning.calibrate import captures
+from isp_tuning.calibrate import captures, plots
 from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources, rounded
 
 NODES, SITE_NODES = 32, 6
 DARKEST, ROUGHEST = 0.05, 0.04
+# Photosites of one colour that differ by more are of two colours, or of two exposures.
+MAX_IMBALANCE = 0.3
 
 
 @dataclass(frozen=True)
@@ -29,27 +31,40 @@ class ShadingResult(Result):
     """The flat field over each colour's mean, shaped (cell rows, cell columns, 3)."""
     after: Floats
     """The same with `gains` applied."""
+    cfa: CFA
 
     @property
     def values(self) -> dict[str, Any]:
         return {"shading": rounded(self.gains), "block_gains": rounded(self.block_gains)}
 
+    def figures(self) -> dict[str, Any]:
+        before, after = (float(abs(cells - 1).max()) for cells in (self.before, self.after))
+        return {
+            "highest_gain": float(self.gains.max()),
+            "block_imbalance": float(abs(self.block_gains - 1).max()),
+            "worst_cell_before": before,
+            "worst_cell_after": after,
+        }
+
     def summary(self) -> str:
-        before, after = (abs(cells - 1).max() for cells in (self.before, self.after))
         return (
-            f"gains up to {self.gains.max():.2f}; photosites differ by up to "
-            f"{abs(self.block_gains - 1).max():.1%}; "
-            f"the worst cell goes from {before:.1%} to {after:.1%}"
-        )
+            "gains up to {highest_gain:.2f}; photosites differ by up to {block_imbalance:.1%}; "
+            "the worst cell goes from {worst_cell_before:.1%} to {worst_cell_after:.1%}"
+        ).format_map(self.figures())
 
     def plot(self) -> Figure:
-        figure, reach = Figure((12, 5), layout="constrained"), abs(self.before - 1).max()
-        rows = figure.subplots(2, 3)
-        for axes, when, cells in zip(rows, ("before", "after"), (self.before, self.after)):
-            for colour, (own, name) in enumerate(zip(axes, ("red", "green", "blue"))):
-                shown = own.imshow(cells[..., colour], "RdBu_r", vmin=1 - reach, vmax=1 + reach)
+        figure = Figure((12, 8), layout="constrained")
+        *rows, bottom = figure.subfigures(3)
+        # Each row has its own scale, since what is left is far smaller than the shading.
+        for row, when, cells in zip(rows, ("before", "after"), (self.before, self.after)):
+            axes, reach = row.subplots(1, 3), 100 * abs(cells - 1).max()
+            for own, name, plane in zip(axes, plots.COLOUR_NAMES, np.moveaxis(cells, -1, 0)):
+                shown = own.imshow(100 * (plane - 1), "RdBu_r", vmin=-reach, vmax=reach)
                 own.set(title=f"{name}, {when}", xticks=[], yticks=[])
-        figure.colorbar(shown, ax=rows, label="over the mean")
+            row.colorbar(shown, ax=axes, label="% from the mean")
+        sites = bottom.subplots()
+        plots.sites(sites, self.cfa, 100 * (self.block_gains.mean((0, 1)) - 1))
+        sites.set(title="Mean gain of each photosite", ylabel="%")
         return figure
 
 
@@ -69,7 +84,14 @@ def calibrate(sources: Sources, camera: CameraSource = None) -> ShadingResult:
     block_gains = _fit(
         captures.colour_means(sites, cfa)[..., cfa.tile] / sites, centres, SITE_NODES, order=2
     )
-    return ShadingResult(gains, block_gains, _relative(mosaic, cfa), _relative(even, cfa))
+    present = flats[0].frame.meta.sensor.defects.mask(cfa).tile[..., 0] == 0
+    if (imbalance := abs(block_gains.mean((0, 1)) - 1)[present].max()) > MAX_IMBALANCE:
+        raise flats[0].fault(
+            f"under the CFA {cfa}, photosites of one colour differ by {imbalance:.0%}: "
+            "correct the cfa, or give the sensor's exposures or missing sites"
+        )
+    before, after = _relative(mosaic, cfa), _relative(even, cfa)
+    return ShadingResult(gains, block_gains, before, after, cfa, notes=captures.notes_of(flats))
 
 
 def _checked(flat: Capture) -> Floats:
