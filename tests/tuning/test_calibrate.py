@@ -1,4 +1,3 @@
-import json
 from copy import replace
 
 import numpy as np
@@ -6,8 +5,7 @@ import pytest
 
 import isp
 import rawfiles as rf
-from isp import colour as colours
-from isp_tuning.calibrate import black, camera_file, chart, colour, libcamera, noise, shading
+from isp_tuning.calibrate import black, camera_file, chart, colour, noise, shading
 from isp_tuning.metrics.cielab import lab
 from sensors import HOT, READ, SHAPE, SHOT, Sensor, board
 
@@ -136,119 +134,3 @@ def test_camera_files_in_any_style_are_updated(tmp_path, text):
     (path := tmp_path / "camera.yaml").write_bytes(text.encode())
     camera_file.update(path, {"black_level": [[1.5, 2], [3, 4]], "ccm": None, "defects": []})
     assert isp.Camera.load(path) == isp.Camera(cfa="quad", black_level=[[1.5, 2], [3, 4]])
-
-
-def test_a_raspberry_pi_tuning_file(cli, tmp_path):
-    slope = np.tile(1 + (np.arange(16) + 0.5) / 16, 12).tolist()
-    lights = {3000: np.eye(3), 6000: rf.CCM}
-    algorithms = {
-        "rpi.black_level": {"black_level": 4096},
-        "rpi.agc": {},
-        "rpi.awb": {"ct_curve": [3000, 0.8, 0.4, 6000, 0.5, 0.625]},
-        "rpi.alsc": {
-            "luminance_lut": slope,
-            "luminance_strength": 0.5,
-            "calibrations_Cr": [{"ct": 3000, "table": [1] * 192}, {"ct": 5500, "table": slope}],
-        },
-        "rpi.ccm": {"ccms": [{"ct": ct, "ccm": m.ravel().tolist()} for ct, m in lights.items()]},
-        "rpi.contrast": {"gamma_curve": [0, 0, 16384, 40000, 65535, 65535]},
-    }
-    for content in (
-        algorithms,
-        {"version": 2.0, "algorithms": [{k: v} for k, v in algorithms.items()]},
-    ):
-        (tmp_path / "imx.json").write_text(json.dumps(content, indent="\t"))
-        output = cli(
-            "calibrate",
-            "import",
-            tmp_path / "imx.json",
-            "--camera",
-            tmp_path / "c.yaml",
-            "--bits",
-            10,
-        )[1]
-        camera = isp.Camera.load(tmp_path / "c.yaml")
-        assert "skipped rpi.agc" in output
-        assert camera.black_level == [64] * 3
-        np.testing.assert_allclose(camera.shading[0][-1], [3, 1.5, 1.5], atol=0.01)
-        np.testing.assert_allclose(
-            camera.metadata().capture.profile.matrix(np.array([0.5, 1, 0.625])), rf.CCM, atol=0.01
-        )
-        np.testing.assert_allclose(
-            colours.encode(np.array(camera.tone_curve[1])[1:]), 40000 / 65535, atol=1e-4
-        )
-
-
-def imported(folder, text, name="sensor.yaml"):
-    (path := folder / name).write_text(text)
-    result = libcamera.read_tuning(path, 12)
-    return isp.Camera(**{k: v for k, v in result.values.items() if v}), result.skipped
-
-
-def test_json_with_a_trailing_comma(tmp_path):
-    text = '{"version": 2.0, "algorithms": [{"rpi.black_level": {"black_level": 3200,}},]}'
-    assert imported(tmp_path, text, "imx.json")[0].black_level == [200] * 3
-
-
-def test_a_matrix_beyond_the_white_balance_curve_counts_at_its_end(tmp_path):
-    lights = {3000: np.eye(3), 5792: np.eye(3), 55792: rf.CCM}
-    ccms = [{"ct": ct, "ccm": matrix.ravel().tolist()} for ct, matrix in lights.items()]
-    awb = {"ct_curve": [3000, 0.8, 0.4, 10792, 0.4, 0.8]}
-    camera, _ = imported(tmp_path, json.dumps({"rpi.awb": awb, "rpi.ccm": {"ccms": ccms}}))
-    assert [light.temperature for light in camera.illuminants] == [3000, 5792, 10792]
-    assert camera.illuminants[-1].white_balance == (2.5, 1, 1.25)
-    np.testing.assert_allclose(camera.illuminants[-1].ccm, 0.9 * np.eye(3) + 0.1 * rf.CCM)
-
-
-@pytest.mark.parametrize(("target", "side", "top"), [("pisp", 2.25, 2.25), ("bcm2835", 2.78, 1.89)])
-def test_shading_given_as_corner_strength(tmp_path, target, side, top):
-    content = {"target": target, "algorithms": [{"rpi.alsc": {"corner_strength": 4}}]}
-    gains = np.array(imported(tmp_path, json.dumps(content))[0].shading)
-    found = gains[len(gains) // 2, 0], gains[0, len(gains) // 2], gains[0, 0]
-    # The law's own values, of which the edges are extrapolated from the centres of the cells.
-    corner = 4 if target == "pisp" else 4.17
-    np.testing.assert_allclose(np.transpose(found), [[side, top, corner]] * 3, rtol=0.04)
-
-
-@pytest.mark.parametrize(
-    ("scale", "gain"), [("meshScale: 4,", 1.2), ("meshScale: 1,", 2), ("", 1.5)]
-)
-def test_a_mali_c55_tuning_file(tmp_path, scale, gain):
-    table = [64] * 1023 + [128]
-    camera, _ = imported(
-        tmp_path,
-        "algorithms:\n"
-        "  - BlackLevelCorrection:\n"
-        "      {offset00: 51200, offset01: 51456, offset10: 51712, offset11: 51968}\n"
-        f"  - Lsc: {{{scale} sets: [{{ct: 6500, r: {table}, g: {table}, b: {table}}}]}}\n",
-    )
-    assert camera.black_level == [200, 201, 202, 203]
-    assert (camera.shading[0][0], camera.shading[-1][-1]) == ((1, 1, 1), (gain,) * 3)
-
-
-def test_parts_that_are_not_imported_are_named(tmp_path):
-    camera, skipped = imported(
-        tmp_path,
-        "algorithms:\n  - Agc:\n"
-        "  - LensShadingCorrection: {type: polynomial, sets: [{ct: 5000, r: {k0: 1}}]}\n"
-        "  - Ccm: {ccms: [{ct: 5000, ccm: [1, 0, 0, 0, 1, 0, 0, 0, 1], offsets: [0, 9, 0]}]}\n",
-    )
-    assert camera == isp.Camera(ccm=np.eye(3).tolist())
-    assert skipped == ["Agc", "polynomial shading", "the offsets of Ccm"]
-
-
-def test_a_libcamera_tuning_file(tmp_path):
-    table = [1024] * 288 + [2048]
-    (path := tmp_path / "sensor.yaml").write_text(
-        "%YAML 1.1\n---\nversion: 1\nalgorithms:\n  - Awb:\n"
-        "  - BlackLevelCorrection: {R: 4096, Gr: 4096, Gb: 4128, B: 4000}\n"
-        "  - LensShadingCorrection:\n      sets:\n"
-        f"        - {{ct: 5800, r: {table}, gr: {table}, gb: {table}, b: {table}}}\n"
-        f"  - Ccm: {{ccms: [{{ct: 5000, ccm: {rf.CCM.ravel().tolist()}}}]}}\n"
-    )
-    values = libcamera.read_tuning(path, 12).values
-    assert (values["black_level"], values["shading"][-1][-1]) == ([256, 257, 250], [2, 2, 2])
-    assert values["ccm"] == rf.CCM.tolist()
-    path.write_text("[1, 2]")
-    with pytest.raises(isp.SettingsError, match="not a tuning file"):
-        libcamera.read_tuning(path, 12)

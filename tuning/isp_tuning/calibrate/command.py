@@ -23,14 +23,19 @@ class Part(StrEnum):
     COLOUR = "colour"
     NOISE = "noise"
     IMPORT = "import"
+    EXPORT = "export"
 
 
 def calibrate(
     part: Annotated[
-        Part, typer.Argument(help="import reads a libcamera or Raspberry Pi tuning file.")
+        Part,
+        typer.Argument(
+            help="import reads a libcamera tuning file. export writes a Raspberry Pi's."
+        ),
     ],
     sources: Annotated[
-        list[Path], typer.Argument(metavar="CAPTURE...", help="Or folders or wildcards.")
+        list[Path],
+        typer.Argument(metavar="CAPTURE...", help="Or folders or wildcards, or the tuning file."),
     ],
     camera: Annotated[
         Path, typer.Option(metavar="FILE", help="The camera file to update or make.")
@@ -45,7 +50,7 @@ def calibrate(
     ] = None,
     temperature: Annotated[
         list[float] | None,
-        typer.Option(help="colour: each chart's light. import: that of the shading."),
+        typer.Option(help="colour: each chart's light. import, export: that of the shading."),
     ] = None,
     chart: Annotated[str, typer.Option(help="colour: the chart's edition, 2014 or 2005.")] = "2014",
     gain: Annotated[
@@ -53,7 +58,14 @@ def calibrate(
     ] = None,
     bits: Annotated[
         int | None,
-        typer.Option(min=1, max=16, help="import: the sensor's depth. Default: the camera file's."),
+        typer.Option(min=1, max=16, help="import, export: the depth. Default: the camera file's."),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(help="export: pisp (Raspberry Pi 5, the default) or bcm2835.")
+    ] = None,
+    base: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="export: a tuning file to take all other settings from."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     overwrite: OverwriteOption = False,
@@ -65,6 +77,12 @@ def calibrate(
     from isp.batch.outputs import Outputs, protect_inputs
     from isp_tuning.calibrate import camera_file
 
+    if not all(0 < value < 1e6 for value in [*(temperature or ()), *(gain or ())]):
+        raise SettingsError("a temperature or a gain is a number above 0")
+    if part is Part.EXPORT:
+        light = temperature[0] if temperature else None
+        _export(_only(sources), camera, bits, target, base, light, as_json, overwrite)
+        return
     own = isp.Camera.of(camera if camera.exists() else None)
 
     def is_plot(path: Path) -> bool:
@@ -73,7 +91,7 @@ def calibrate(
     sources = list(find_files(sources, RAW_SUFFIXES, PLAIN_SUFFIXES, leave_out=is_plot))
     protect_inputs(sources, [camera])
     if part is Part.IMPORT:
-        _import(sources, camera, own, bits, temperature, as_json)
+        _import(_only(sources), camera, own, bits, temperature, as_json)
         return
     from isp_tuning.calibrate import black, colour, noise, shading, white
     from isp_tuning.calibrate.captures import Result
@@ -126,8 +144,21 @@ def _report(
     print(text)
 
 
+def _only(paths: list[Path]) -> Path:
+    if len(paths) > 1:
+        raise SettingsError("import and export take one tuning file")
+    return paths[0]
+
+
+def _bits(camera: isp.Camera, given: int | None) -> int:
+    known = camera.layout.bits if camera.layout else round(camera.white_level or 0).bit_length()
+    if not (given or known):
+        raise SettingsError("give --bits, since the camera file has no layout or white_level")
+    return given or known
+
+
 def _import(
-    sources: list[Path],
+    source: Path,
     path: Path,
     camera: isp.Camera,
     bits: int | None,
@@ -136,17 +167,37 @@ def _import(
 ) -> None:
     from isp_tuning.calibrate import camera_file, libcamera
 
-    bits = bits or (
-        camera.layout.bits if camera.layout else round(camera.white_level or 0).bit_length()
-    )
-    if len(sources) > 1 or not bits:
-        raise SettingsError(
-            "import takes one tuning file, and --bits unless the camera file tells them"
-        )
-    imported = libcamera.read_tuning(sources[0], bits, *(temperature or [])[:1])
+    bits, layout = _bits(camera, bits), camera.layout
+    shape = (layout.height, layout.width) if layout else None
+    light = temperature[0] if temperature else libcamera.DEFAULT_TEMPERATURE
+    imported = libcamera.read_tuning(source, bits, light, shape)
     white = {} if camera.layout or camera.white_level else {"white_level": 2**bits - 1}
     camera_file.update(path, imported.values | white)
     text = f"wrote {', '.join(k for k, v in imported.values.items() if v is not None)} to {path}"
     text += f"\nskipped {', '.join(imported.skipped)}" * bool(imported.skipped)
     facts = {"camera": str(path), "skipped": imported.skipped}
-    _report(text, facts if as_json else None, camera, imported.values | white)
+    _report(text, facts if as_json else None, camera, imported.values | white, imported.notes)
+
+
+def _export(
+    output: Path,
+    path: Path,
+    bits: int | None,
+    target: str | None,
+    base: Path | None,
+    temperature: float | None,
+    as_json: bool,
+    overwrite: bool,
+) -> None:
+    from isp.atomic import write_whole
+    from isp.batch.outputs import Outputs
+    from isp_tuning.calibrate import libcamera
+
+    camera = isp.Camera.load(path)
+    exported = libcamera.pi_tuning(camera, _bits(camera, bits), target, base, temperature)
+    with Outputs({output: "tuning file"}, inputs=[path, base or path]).writing(overwrite):
+        write_whole(output, exported.text)
+    text = f"wrote {', '.join(exported.algorithms)} to {output}"
+    text += f"\nskipped {', '.join(exported.skipped)}" * bool(exported.skipped)
+    facts = {"tuning": str(output), "algorithms": exported.algorithms, "skipped": exported.skipped}
+    _report(text, facts if as_json else None, camera, {}, exported.notes)

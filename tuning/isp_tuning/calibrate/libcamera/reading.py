@@ -1,8 +1,10 @@
 """Reads a Raspberry Pi or libcamera tuning file as the keys of a camera file."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.interpolate import RegularGridInterpolator
@@ -11,17 +13,37 @@ from isp import colour
 from isp.arrays import Floats, interpolate
 from isp.config.documents import Document
 from isp.errors import SettingsError
+from isp.grid.region import Shape
 from isp_tuning.calibrate.captures import rounded
+from isp_tuning.calibrate.libcamera import units
+from isp_tuning.calibrate.libcamera.units import FULL_SCALE, PI_TABLE_SHAPES
 
-# Tuning files give levels on a scale of 16 bits, whatever the sensor's. Mali-C55's have 20.
-FULL_SCALE, MALI_FULL_SCALE = 2**16, 2**20
+DEFAULT_TEMPERATURE = 5000
+MALI_FULL_SCALE = 2**20
 MALI_BLACK_KEYS = ("offset00", "offset01", "offset10", "offset11")
 # By `meshScale`, the gains that the codes 0 and 256 stand for.
 MALI_GAIN_RANGES = ((0, 2), (0, 4), (0, 8), (0, 16), (1, 2), (1, 3), (1, 5), (1, 9))
 MALI_DEFAULT_MESH_SCALE = 6
-# Rows and columns of a Raspberry Pi shading table, by the file's `target`.
-PI_TABLE_SHAPES = {"bcm2835": (12, 16), "pisp": (32, 32)}
-MIN_NODES = 17
+MIN_NODES, POLYNOMIAL_NODES = 17, 33
+# libcamera scales read noise by the gain and a camera file by its square, so several are listed.
+NOISE_GAINS = (1, 2, 4, 8, 16)
+MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+class TuningFile(NamedTuple):
+    """A tuning file's hardware, and the settings of each algorithm, in order."""
+
+    target: str
+    algorithms: dict[str, Any]
+
+    @classmethod
+    def load(cls, path: Path) -> TuningFile:
+        # libcamera parses its JSON as YAML too, so some of its files have trailing commas.
+        content = Document.load(path).content
+        with _reading(path):
+            listed = content.get("algorithms", [content])
+            algorithms = {name: values for entry in listed for name, values in entry.items()}
+            return cls(str(content.get("target", "bcm2835")), algorithms)
 
 
 @dataclass(frozen=True)
@@ -32,32 +54,42 @@ class Imported:
     """Keys of the camera file. One that is None is to be removed."""
     skipped: list[str]
     """The algorithms, and the parts of algorithms, that were not imported."""
+    notes: tuple[str, ...] = ()
+    """What was assumed."""
 
 
-def read_tuning(path: Path, bits: int, temperature: float = 5000) -> Imported:
-    """Import the black level, lens shading, colour matrices and gamma of a tuning file.
+def read_tuning(
+    path: Path, bits: int, temperature: float = DEFAULT_TEMPERATURE, shape: Shape | None = None
+) -> Imported:
+    """Import the black level, shading, white balance curve, matrices, noise and gamma of a file.
 
-    The black level is scaled to codes of `bits` bits. Shading is the table of the light nearest to
-    `temperature`, in kelvins.
+    The black level is scaled to codes of `bits` bits. Shading is that of the light nearest to
+    `temperature`, in kelvins. A polynomial needs the sensor's `shape`, or at least its ratio.
     """
-    # libcamera parses its JSON as YAML too, so some of its files have trailing commas.
-    content = Document.load(path).content
-    try:
-        imported = _Reader(content, bits, temperature).read()
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise SettingsError(f"{path}: not a tuning file that can be read ({error!r})") from error
+    tuning = TuningFile.load(path)
+    with _reading(path):
+        imported = _Reader(tuning, bits, temperature, shape).read()
     if not imported.values:
-        raise SettingsError(f"{path}: it holds no black level, shading, matrix or gamma")
+        raise SettingsError(f"{path}: it holds no black level, shading, matrix, noise or gamma")
     return imported
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MALFORMED as error:
+        raise SettingsError(f"{path}: not a tuning file that can be read ({error!r})") from error
+
+
 class _Reader:
-    def __init__(self, content: Any, bits: int, temperature: float) -> None:
-        listed = content.get("algorithms", [content])
-        self.algorithms = {name: values for entry in listed for name, values in entry.items()}
-        self.target = content.get("target", "bcm2835")
-        self.bits, self.temperature = bits, temperature
+    def __init__(
+        self, tuning: TuningFile, bits: int, temperature: float, shape: Shape | None
+    ) -> None:
+        self.target, self.algorithms = tuning
+        self.bits, self.temperature, self.shape = bits, temperature, shape
         self.skipped = list(self.algorithms)
+        self.notes: list[str] = []
 
     @np.errstate(all="raise", under="ignore")
     def read(self) -> Imported:
@@ -71,12 +103,13 @@ class _Reader:
             for key, value in found.items()
             if value is not None
         }
-        return Imported(values | self._colour(), self.skipped)
+        values |= self._colour() | self._noise(np.mean(values.get("black_level", 0)))
+        return Imported(values, self.skipped, tuple(self.notes))
 
     def _take(self, *names: str) -> Any:
-        """The settings of the first of these algorithms that has any."""
+        """The settings of the first of these algorithms that has any, and is not turned off."""
         for name in names:
-            if settings := self.algorithms.get(name):
+            if (settings := self.algorithms.get(name)) and settings.get("enabled", True):
                 self.skipped.remove(name)
                 return settings
         return {}
@@ -99,10 +132,17 @@ class _Reader:
     def _shading(self) -> Floats | None:
         if not (own := self._take("LensShadingCorrection", "Lsc")):
             return None
-        if own.get("type") == "polynomial":  # it depends on the sensor's size, which is not given
-            self.skipped.append("polynomial shading")
-            return None
         tables = self._nearest(own["sets"]) if "sets" in own else own
+        if own.get("type") == "polynomial":
+            if not self.shape:
+                self.notes.append(
+                    "the shading's polynomial is taken to be for a sensor of 4:3: give a layout"
+                )
+            red, gr, gb, blue = (
+                _polynomial_gains(tables[key], self.shape or (3, 4))
+                for key in ("r", "gr", "gb", "b")
+            )
+            return np.dstack([red, (gr + gb) / 2, blue])
         green = tables["g"] if "g" in tables else np.add(tables["gr"], tables["gb"]) / 2
         gains = np.stack([tables["r"], green, tables["b"]], -1).astype(float)
         if "g" in tables:  # Mali-C55. Rockchip's codes are proportional to the gains.
@@ -129,7 +169,7 @@ class _Reader:
         )
         luminance = 1 + (luminance - 1) * own.get("luminance_strength", 1)
         gains = np.dstack([red * luminance, luminance, blue * luminance])
-        return _on_even_nodes(gains, [(np.arange(n) + 0.5) / n for n in shape])
+        return _on_even_nodes(gains, units.cell_centres(shape))
 
     def _colour(self) -> dict[str, Any]:
         entries = self._take("rpi.ccm", "Ccm").get("ccms")
@@ -138,7 +178,7 @@ class _Reader:
         if any(any(entry.get("offsets", ())) for entry in entries):
             self.skipped.append("the offsets of Ccm")
         matrices = {entry["ct"]: np.reshape(entry["ccm"], (3, 3)) for entry in entries}
-        curve = self._grey_curve() if len(matrices) > 1 else []
+        curve = self._grey_curve()
         if len(curve) < 2:  # nothing to tell a frame's light by
             return {"ccm": matrices[self._nearest(entries)["ct"]].tolist(), "illuminants": None}
         kelvins, reds, blues = np.transpose(sorted(curve))
@@ -147,7 +187,7 @@ class _Reader:
         # towards the one at the curve's end.
         limits = np.clip(kelvins[[0, -1]], *colour.TEMPERATURE_RANGE)
         lights = []
-        for kelvin in np.unique(np.clip(known, *limits).round().astype(int)).tolist():
+        for kelvin in np.unique(np.clip([*known, *kelvins], *limits).round().astype(int)).tolist():
             grey = np.array(
                 [np.interp(kelvin, kelvins, reds), 1, np.interp(kelvin, kelvins, blues)]
             )
@@ -163,10 +203,23 @@ class _Reader:
 
     def _grey_curve(self) -> Any:
         """Rows of a temperature, and the red and blue of grey under that light, over green."""
-        own = self._take("rpi.awb", "Awb")
+        own = self._take("rpi.awb", "rpi.nn.awb", "Awb")
         if "ct_curve" in own:
-            return np.reshape(own["ct_curve"], (-1, 3)).tolist()
+            scale = [1, own.get("sensitivity_r", 1), own.get("sensitivity_b", 1)]
+            return (np.reshape(own["ct_curve"], (-1, 3)) / scale).tolist()
         return [[e["ct"], *(1 / gain for gain in e["gains"])] for e in own.get("colourGains", [])]
+
+    def _noise(self, black: float) -> dict[str, Any]:
+        if not (own := self._take("rpi.noise")):
+            return {}
+        span = (2**self.bits - 1 - black) * FULL_SCALE / 2**self.bits
+        shot, read = units.noise_from_pi(own["reference_constant"], own["reference_slope"], span)
+        return {
+            "noise": [
+                {"gain": g, "shot": float(f"{shot * g:.4g}"), "read": float(f"{read * g:.4g}")}
+                for g in NOISE_GAINS
+            ]
+        }
 
     def _tone_curve(self) -> Floats | None:
         """A gamma curve gives display values. `tone_curve` gives the light that they stand for."""
@@ -177,7 +230,18 @@ class _Reader:
             y = x ** (1 / gamma)
         else:
             return None
-        return np.asarray(np.c_[x, colour.decode(y)])
+        plain_srgb = len(x) > 16 and np.allclose(colour.encode(x), y, atol=1e-4)
+        return None if plain_srgb else np.asarray(np.c_[x, colour.decode(y)])
+
+
+def _polynomial_gains(terms: Any, shape: Shape) -> Floats:
+    """An even polynomial of the radius, which is 1 at the farthest corner, as in DNG."""
+    centre, line = np.array([terms["cy"], terms["cx"]]), np.linspace(0, 1, POLYNOMIAL_NODES)
+    y, x = ((line - at) * size for at, size in zip(centre, shape))
+    radius_squared = np.add.outer(y**2, x**2)
+    factors = [1, *(terms[f"k{n}"] for n in range(5))]
+    gains = np.polynomial.polynomial.polyval(radius_squared / radius_squared.max(), factors)
+    return np.asarray(gains.clip(1, 4))  # the hardware's range
 
 
 def _radial_gains(shape: tuple[int, int], corner_strength: float, asymmetry: float) -> Floats:
