@@ -34,6 +34,13 @@ COMMANDS = [
     "calibrate colour chart.dng --camera camera.yaml",
     "calibrate noise dark.dng flat.dng chart.dng --camera camera.yaml",
     "run full chart.dng --camera camera.yaml",
+    "calibrate export pi.json --camera camera.yaml --bits 12",
+    "calibrate import pi.json --camera imported.yaml --bits 12",
+    "calibrate white bright.dng --camera imported.yaml",
+    "measure sharpness edge.dng --plot plot.png",
+    "measure noise dark.dng flat.dng chart.dng --plot plot.png",
+    "measure colour chart.dng --plot plot.png",
+    "measure flatness flat.dng --plot plot.png",
 ]
 # Their times do not depend on the size of a frame.
 TRAINING = [
@@ -91,7 +98,11 @@ def _prepared(frames: Frames, megapixels: float) -> Path:
     sensor = Synthesis(
         isp.Pipeline.load("linear"), "quad", standard_camera(2e-4), Effects(shading=0.7), 12
     )
-    for name, scene in {"dark": 0 * board, "flat": 0 * board + 0.7, "chart": board}.items():
+    y, x = np.indices(shape, np.float32)[..., None]
+    edge = 0.35 + 0.25 * np.tanh(x - shape[1] / 2 - 0.1 * y)
+    scenes = {"dark": 0, "flat": 0.7, "bright": 9, "edge": edge, "chart": board}
+    for name, values in scenes.items():
+        scene = np.zeros_like(board) + values
         raw = sensor(isp.Frame.from_rgb(scene, isp.Domain.WORKING_RGB)).raw
         isp.write(isp.Frame(raw.pixels, raw.meta.replace(shading=())), folder / f"{name}.dng")
     return folder

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from isp.errors import SettingsError
+
 CameraOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="A camera file: a dump's layout, or values to replace tags."),
@@ -36,3 +38,12 @@ OverwriteOption = Annotated[
 SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
 ]
+
+
+def parse_box(text: str) -> tuple[int, int, int, int]:
+    """Return the four numbers of `--roi`."""
+    try:
+        left, top, width, height = map(int, text.split(","))
+    except ValueError:
+        raise SettingsError(f"--roi {text}: give left,top,width,height in whole pixels") from None
+    return left, top, width, height

@@ -16,6 +16,7 @@ from isp.cli.options import (
     ResumeOption,
     SchedulerOption,
     SetOption,
+    parse_box,
 )
 from isp.config.overrides import parse_overrides
 from isp.errors import SettingsError
@@ -130,7 +131,7 @@ def run(
         reference=reference,
         suffix=suffix,
         encoding=encoding,
-        roi=_box(roi),
+        roi=parse_box(roi) if roi else None,
         dump=dump,
         sweeps=_sweeps(sweep or []),
         save_pipeline=save_pipeline,
@@ -144,16 +145,6 @@ def _show(item: Item, report: Report) -> None:
     for notice in report.notices:
         note(notice, item.source)
     print(f"{item.source} -> {item.output} {report.summary}")
-
-
-def _box(text: str | None) -> tuple[int, int, int, int] | None:
-    if text is None:
-        return None
-    try:
-        left, top, width, height = map(int, text.split(","))
-    except ValueError:
-        raise SettingsError(f"--roi {text}: give left,top,width,height in whole pixels") from None
-    return left, top, width, height
 
 
 def _sweeps(texts: list[str]) -> dict[str, list[Any]]:

@@ -36,7 +36,25 @@ def with_white_level(frame: Frame, camera: Camera, stated: float | None) -> Fram
     if not white:
         white = _least_white(codes, max(top, black))
         meta = meta.with_notices(f"no white level is known: assuming {white}")
-    return Frame(codes, meta.replace(levels=Levels(white=np.array([white], float))))
+    levels = Levels(white=np.array([white], float), black_known=white == 1)
+    return Frame(codes, meta.replace(levels=levels))
+
+
+def doubt_about_bits(codes: np.ndarray, camera: Camera) -> str | None:
+    """Say so if the samples seem to have fewer bits than the layout gives them."""
+    if not camera.layout or camera.white_level or codes.dtype.kind == "f":
+        return None
+    bits, sample = camera.layout.bits, codes[::3, ::3]
+    top = int(sample.max())
+    used = next(depth for depth in DEPTHS if top < 2**depth)
+    # 16 is often the size of the word. A dim frame of that depth would have a higher black level.
+    word = bits == 16 and _highest_black(camera) < 2**bits / 32
+    if used < bits and (word or (sample == 2**used - 1).mean() > 1e-4):
+        return (
+            f"its samples fit in {used} bits, but the layout has bits: {bits}. "
+            "Correct that or, if the frame is just dark, give white_level"
+        )
+    return None
 
 
 def _highest_black(camera: Camera) -> float:

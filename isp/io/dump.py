@@ -49,7 +49,7 @@ def read(data: np.ndarray, layout: Layout, frame: int | None = None) -> Frame:
     codes = unpack(data, layout, frame)
     meta = Metadata(Domain.CODES, (layout.height, layout.width))
     white = np.array([2.0**layout.bits - 1])
-    return Frame(codes[..., None], meta.replace(levels=Levels(white=white)))
+    return Frame(codes[..., None], meta.replace(levels=Levels(white=white, black_known=False)))
 
 
 def unpack(data: np.ndarray, layout: Layout, frame: int | None = None) -> np.ndarray:

@@ -8,7 +8,7 @@ from pathlib import Path
 from isp.config.camera import Camera, with_cfa
 from isp.errors import InputError, IspError, SettingsError
 from isp.grid.cfa import CFA, is_mono
-from isp.io import broadcom, dump, fits, mosaics, plain, ser, vendor
+from isp.io import broadcom, depth, dump, fits, mosaics, plain, ser, vendor
 from isp.io.decoding import TIFF_STARTS, choose_frame
 from isp.io.dng import reader as dng
 from isp.model.frame import Frame, check_size
@@ -34,6 +34,8 @@ def read(
         raw = _open(path, camera, frame)
         if isinstance(raw, mosaics.Stored):
             raw = mosaics.to_frame(raw, camera, frame)
+            if doubt := depth.doubt_about_bits(raw.pixels, camera):
+                raw = Frame(raw.pixels, raw.meta.with_notices(doubt))
         else:
             choose_frame(1, frame)
         if raw.meta.sensor.cfa_source == "user" and camera.cfa is None:

@@ -41,6 +41,7 @@ ORDER = [
     "isp_tuning.synth",
     "isp_tuning.probe",
     "isp_tuning.calibrate",
+    "isp_tuning.measure",
     "isp_tuning.evaluate",
     "isp_tuning.compare",
     "isp_tuning.train",

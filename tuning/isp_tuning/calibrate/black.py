@@ -56,7 +56,7 @@ class BlackResult(Result):
 
 def calibrate(sources: Sources, camera: CameraSource = None) -> BlackResult:
     """Measure black levels and find hot pixels in the mean of one or more dark frames."""
-    darks = captures.load(sources, camera, needs_black=False, shows_cfa=False)
+    darks = captures.load(sources, camera, needs_black=False, lit=False)
     cfa, meta = darks[0].cfa, darks[0].frame.meta
     mean = np.asarray(sum(map(_checked, darks)) / len(darks))
     grid, white = Region.whole(meta.shape).grid, float(meta.sensor.levels.white.max())
@@ -81,7 +81,7 @@ def _checked(dark: Capture) -> Floats:
         Executor(dark.frame.pixels, levels.linearisation_ops).render()[..., 0], np.float32
     )
     cells = (
-        captures.colour_means(captures.site_means(codes, dark.cfa, 8)[0], dark.cfa)
+        captures.colour_means(captures.site_means(codes, dark.cfa.period, 8)[0], dark.cfa)
         / levels.white.max()
     )
     if (

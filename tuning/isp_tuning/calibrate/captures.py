@@ -15,6 +15,8 @@ from isp.config.camera import Camera
 from isp.engine.pipeline import Pipeline
 from isp.errors import InputError
 from isp.grid.cfa import CFA
+from isp.grid.region import Shape
+from isp.io.depth import doubt_about_bits
 from isp.model.frame import Frame
 from isp.model.metadata import Metadata
 from isp_stages.estimation.pedestal import likely_black
@@ -69,18 +71,20 @@ class Capture(NamedTuple):
 
 
 def load(
-    sources: Sources, camera: CameraSource, *, needs_black: bool = True, shows_cfa: bool = True
+    sources: Sources, camera: CameraSource, *, needs_black: bool = True, lit: bool = True
 ) -> list[Capture]:
     """Load mosaics of one size and CFA. `camera` applies to files, not to frames already read.
 
-    With `needs_black`, a capture whose black level is unknown is refused. With `shows_cfa`, so is
-    one whose pixels contradict the CFA that was given.
+    With `needs_black`, a capture whose black level is unknown is refused. With `lit`, so is one
+    whose pixels contradict the CFA or the depth that was given.
     """
-    captures = []
+    captures, own = [], Camera.of(camera)
     for index, source in enumerate(sources, 1):
         name = f"frame {index}" if isinstance(source, Frame) else str(source)
-        frame = source if isinstance(source, Frame) else isp.read(source, camera)
-        meta = _with_checked_cfa(name, frame) if shows_cfa else frame.meta
+        frame = source if isinstance(source, Frame) else isp.read(source, own)
+        if lit and (doubt := doubt_about_bits(frame.pixels, own)):
+            raise InputError(f"{name}: {doubt}")
+        meta = _with_checked_cfa(name, frame) if lit else frame.meta
         if meta.cfa is None:
             raise InputError(f"{name}: it is no mosaic")
         if min(np.divide(meta.shape, meta.cfa.period)) < SMALLEST_PERIODS:
@@ -143,19 +147,19 @@ def site_names(cfa: CFA) -> list[str]:
     return names
 
 
-def site_means(mosaic: Floats, cfa: CFA, across: int) -> tuple[Floats, list[Floats]]:
-    """Average each CFA site over cells, about `across` of them along the mosaic's longer side.
+def site_means(mosaic: Floats, period: Shape, across: int) -> tuple[Floats, list[Floats]]:
+    """Average each site of a tile over cells, about `across` of them along the longer side.
 
     Returns the means, shaped (cell rows, cell columns, tile rows, tile columns), and the cells'
     centres along each axis, from 0 to 1.
     """
-    count = max(max(np.floor_divide(mosaic.shape, cfa.period)) // across, 2)
-    sides = [count * side for side in cfa.period]
+    count = max(max(np.floor_divide(mosaic.shape, period)) // across, 2)
+    sides = [count * side for side in period]
     rows, columns = np.floor_divide(mosaic.shape, sides)
     # What is left over goes evenly to both edges, in whole periods.
-    top, left = ((n % side) // 2 // p * p for n, side, p in zip(mosaic.shape, sides, cfa.period))
+    top, left = ((n % side) // 2 // p * p for n, side, p in zip(mosaic.shape, sides, period))
     cells = mosaic[top:, left:][: rows * sides[0], : columns * sides[1]]
-    cells = cells.reshape(rows, count, cfa.period[0], columns, count, cfa.period[1])
+    cells = cells.reshape(rows, count, period[0], columns, count, period[1])
     axes = zip((top, left), (rows, columns), sides, mosaic.shape)
     centres = [(start + (np.arange(n) + 0.5) * side) / size for start, n, side, size in axes]
     return cells.mean((1, 4), dtype=float).swapaxes(1, 2), centres

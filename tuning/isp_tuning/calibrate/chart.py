@@ -73,12 +73,6 @@ def parse_corners(text: str | None) -> list[float] | None:
     return values
 
 
-def reduced(rgb: Floats, side: int = 900) -> Floats:
-    """Return a picture with at most `side` pixels along its longer side."""
-    scale = min(side / max(rgb.shape), 1)
-    return np.asarray(cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
-
-
 def candidates(rgb: Floats) -> Iterator[Floats]:
     """Yield the corners, (4, 2) as x and y in pixels, of each chart found in linear camera RGB."""
     balanced = rgb / np.array(cv2.mean(rgb)[:3], np.float32).clip(1e-9)

@@ -14,9 +14,11 @@ from isp.config.camera import Camera, Illuminant
 from isp.errors import InputError
 from isp.grid.cfa import CFA
 from isp.grid.region import Shape
+from isp.model.frame import Frame
 from isp_tuning.calibrate import captures, chart, matrix_fit, plots
 from isp_tuning.calibrate.captures import CameraSource, Capture, Result, Sources, rounded
 from isp_tuning.metrics.cielab import lab
+from isp_tuning.pictures.thumbnails import reduced
 
 DARKEST = 0.02
 # What flare or a wrong black level may add, as a share of white, before a note and a refusal.
@@ -131,7 +133,7 @@ class ColourResult(Result):
             plots.swatches(axes["before"], fit.before, fit.reference, "Before")
             plots.swatches(axes["after"], fit.after, fit.reference, "After")
             light = 100 * (fit.light.reshape(chart.ROWS, chart.COLUMNS) - 1)
-            reach = max(abs(light).max(), 5)
+            reach = max(float(abs(light).max()), 5)
             shown = axes["light"].imshow(light, "RdBu_r", vmin=-reach, vmax=reach)
             axes["light"].set(title="Light on each patch" if light.any() else "The light is even")
             axes["light"].set(xticks=[], yticks=[])
@@ -206,7 +208,7 @@ def _fit_chart(
     greys = patches[chart.NEUTRALS, 1] / fit.light[chart.NEUTRALS]
     slope, offset = np.polyfit(reference[chart.NEUTRALS, 1], greys, 1, w=greys.clip(1e-6) ** -0.5)
     if abs(offset / slope) > MAX_VEIL:
-        raise capture.fault(_describe_veil(offset / slope))
+        raise capture.fault(_describe_veil(float(offset / slope)))
     return ChartFit(
         name=capture.name,
         temperature=kelvin,
@@ -220,23 +222,24 @@ def _fit_chart(
         light=fit.light,
         veil=float(offset / slope),
         swapped=swapped,
-        picture=chart.reduced(rgb)[..., order] * fit.gains,
+        picture=reduced(rgb)[..., order] * fit.gains,
         shape=capture.frame.meta.shape,
     )
 
 
 def _find_chart(capture: Capture, corners: ArrayLike | None) -> tuple[Floats, Floats]:
     """The capture in camera RGB, and the corners of its chart, which is not clipped."""
-    demosaic = {"demosaic": {"method": "bilinear", "denoise": 0}}
-    rgb = capture.through(
-        "black_level", "hdr_merge", "defects", "lens_shading", "block_gains", demosaic
-    )
+    rgb = _camera_rgb(capture)
     if np.quantile(rgb[::4, ::4], 0.999) < DARKEST:
         raise capture.fault("it is too dark: expose it more")
-    found, unshaded = chart.locate(rgb, corners), capture.through("black_level", "hdr_merge")
-    if found is None and corners is None:  # the detector goes by the colours
-        found = chart.locate(np.ascontiguousarray(rgb[..., ::-1]))
+    found, unshaded = _locate(rgb, corners), capture.through("black_level", "hdr_merge")
     if found is None:
+        other = capture.cfa.shifted(0, capture.cfa.block or 0)
+        frame = Frame(capture.frame.pixels, capture.frame.meta.retagged(other, "user"))
+        if _locate(_camera_rgb(Capture(capture.name, frame, other)), corners) is not None:
+            raise capture.fault(
+                f"its chart has its greens elsewhere than {capture.cfa}: correct the cfa"
+            )
         if (unshaded > captures.CLIPPED).mean() > 0.05:
             raise capture.fault(
                 "no ColorChecker was found, and much of it is clipped: expose it less"
@@ -246,6 +249,20 @@ def _find_chart(capture: Capture, corners: ArrayLike | None) -> tuple[Floats, Fl
     if clipped := np.flatnonzero((inside > captures.CLIPPED).mean(1) > 0.05).tolist():
         raise capture.fault(f"patch {clipped[0] + 1} of the chart is clipped: expose it less")
     return rgb, found
+
+
+def _camera_rgb(capture: Capture) -> Floats:
+    demosaic = {"demosaic": {"method": "bilinear", "denoise": 0}}
+    return capture.through(
+        "black_level", "hdr_merge", "defects", "lens_shading", "block_gains", demosaic
+    )
+
+
+def _locate(rgb: Floats, corners: ArrayLike | None) -> Floats | None:
+    found = chart.locate(rgb, corners)
+    if found is None and corners is None:  # the detector goes by the colours, which may be swapped
+        return chart.locate(np.ascontiguousarray(rgb[..., ::-1]))
+    return found
 
 
 def _with_red_and_blue_swapped(camera: Camera, cfa: CFA) -> dict[str, Any]:

@@ -8,12 +8,9 @@ from typing import Annotated, Any
 import typer
 
 import isp
-from isp.batch.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, find_files
 from isp.cli.console import note
 from isp.cli.options import CFAOption, OverwriteOption
 from isp.errors import SettingsError
-
-PLOT = "calibration plot"
 
 
 class Part(StrEnum):
@@ -71,11 +68,10 @@ def calibrate(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Calibrate black, white, shading, colour or noise from captures, into a camera file."""
-    from isp.atomic import atomically
-    from isp.batch import records
     from isp.batch.naming import check_distinct
     from isp.batch.outputs import Outputs, protect_inputs
     from isp_tuning.calibrate import camera_file
+    from isp_tuning.pictures import plot_files
 
     if not all(0 < value < 1e6 for value in [*(temperature or ()), *(gain or ())]):
         raise SettingsError("a temperature or a gain is a number above 0")
@@ -84,11 +80,7 @@ def calibrate(
         _export(_only(sources), camera, bits, target, base, light, as_json, overwrite)
         return
     own = isp.Camera.of(camera if camera.exists() else None)
-
-    def is_plot(path: Path) -> bool:
-        return (record := records.matching(path)) is not None and record.kind == PLOT
-
-    sources = list(find_files(sources, RAW_SUFFIXES, PLAIN_SUFFIXES, leave_out=is_plot))
+    sources = plot_files.find_captures(sources)
     protect_inputs(sources, [camera])
     if part is Part.IMPORT:
         _import(_only(sources), camera, own, bits, temperature, as_json)
@@ -99,15 +91,14 @@ def calibrate(
 
     plot = plot or camera.with_name(f"{camera.stem}_{part}.png")
     check_distinct([camera, plot])
-    if plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise SettingsError(f"--plot {plot}: give a .png, .pdf or .svg")
+    plot_files.check_suffix(plot)
     given = {"cfa": cfa} if cfa else {}
     if cfa:
         isp.CFA.parse(cfa)
     before, own = own, own.model_copy(update=given)
     result: Result
     # The plot shows the camera file's values, so it is replaced with them, whatever the captures.
-    outputs = Outputs({plot: PLOT}, inputs=[*sources, camera])
+    outputs = Outputs({plot: plot_files.CALIBRATION}, inputs=[*sources, camera])
     with outputs.writing(overwrite, updating=camera):
         if part is Part.COLOUR:
             result = colour.calibrate(sources, own, temperature, parse_corners(corners), chart)
@@ -116,8 +107,7 @@ def calibrate(
         else:
             steps = {Part.BLACK: black, Part.WHITE: white, Part.SHADING: shading}
             result = steps[part].calibrate(sources, own)
-        with atomically(plot) as partial:
-            result.plot().savefig(partial, format=plot.suffix[1:])
+        plot_files.save(result.plot(), plot)
         camera_file.update(camera, given | result.values)
     text = f"{result.summary()}\nwrote {camera} and {plot}"
     facts = {"camera": str(camera), "plot": str(plot), **result.figures()}

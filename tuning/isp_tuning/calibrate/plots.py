@@ -23,7 +23,7 @@ def sites(axes: Axes, cfa: CFA, values: Floats) -> None:
     axes.tick_params("x", labelrotation=90 * (len(names) > 4), labelsize=min(10, 420 / len(names)))
     axes.ticklabel_format(axis="y", useOffset=False)
     axes.set_xlabel("site" if cfa.block == 1 else "site, with its row and column in the tile")
-    middle, reach = (values.min() + values.max()) / 2, max(0.7 * np.ptp(values), 0.5)
+    middle, reach = (values.min() + values.max()) / 2, max(0.7 * float(np.ptp(values)), 0.5)
     axes.set(xlim=(-0.5, len(names) - 0.5), ylim=(middle - reach, middle + reach))
     axes.grid(axis="y", alpha=0.3)
 
@@ -35,7 +35,8 @@ def sampled_patches(axes: Axes, picture: Floats, shape: tuple[int, ...], corners
     for number, square in enumerate(chart.sampled_squares(corners), 1):
         ink = "black" if number in (2, 6, 11, 12, 16, 19, 20, 21) else "white"
         axes.fill(*square.T, fill=False, color=ink, linewidth=0.7)
-        axes.text(*square.mean(0), str(number), color=ink, size=6, ha="center", va="center")
+        x, y = square.mean(0)
+        axes.text(x, y, str(number), color=ink, size=6, ha="center", va="center")
     margin = 0.15 * np.ptp(corners, 0).max()
     left, top = np.maximum(corners.min(0) - margin, 0)
     right, bottom = np.minimum(corners.max(0) + margin, shape[1::-1])

@@ -54,7 +54,7 @@ class ShadingResult(Result):
 
     def plot(self) -> Figure:
         figure = Figure((12, 8), layout="constrained")
-        *rows, bottom = figure.subfigures(3)
+        *rows, bottom = figure.subfigures(3, squeeze=False).flat
         # Each row has its own scale, since what is left is far smaller than the shading.
         for row, when, cells in zip(rows, ("before", "after"), (self.before, self.after)):
             axes, reach = row.subplots(1, 3), 100 * abs(cells - 1).max()
@@ -73,14 +73,14 @@ def calibrate(sources: Sources, camera: CameraSource = None) -> ShadingResult:
     flats = captures.load(sources, camera)
     cfa, mosaic = flats[0].cfa, np.asarray(sum(map(_checked, flats)) / len(flats))
     gains: Any = 1
-    sites, centres = captures.site_means(mosaic, cfa, 4 * NODES)
+    sites, centres = captures.site_means(mosaic, cfa.period, 4 * NODES)
     # A colour's sites lie off the centre of a cell. The second round takes up what that leaves.
     for _ in range(2):
         gains = gains * _fit(1 / captures.colour_means(sites, cfa), centres, NODES, order=3)
         gains /= gains.reshape(-1, 3)[gains[..., 1].argmin()]
         mesh = Mesh.spanning(gains[None, None], (len(mosaic), mosaic.shape[1])).on_sites(cfa)
         even = mosaic * mesh.at(Region(0, 0, *mosaic.shape).grid)[..., 0]
-        sites = captures.site_means(even, cfa, 4 * NODES)[0]
+        sites = captures.site_means(even, cfa.period, 4 * NODES)[0]
     block_gains = _fit(
         captures.colour_means(sites, cfa)[..., cfa.tile] / sites, centres, SITE_NODES, order=2
     )
@@ -98,22 +98,25 @@ def _checked(flat: Capture) -> Floats:
     mosaic = flat.through("black_level", "hdr_merge", "defects")
     if (share := (mosaic > captures.CLIPPED).mean()) > 0.002:
         raise flat.fault(f"it is clipped ({share:.1%} of the samples): expose it less")
-    sites, centres = captures.site_means(mosaic, flat.cfa, 24)
+    sites = captures.site_means(mosaic, flat.cfa.period, 24)[0]
     cells = captures.colour_means(sites, flat.cfa)
     if cells.max() < DARKEST or cells.min() < 0.002:
         raise flat.fault(f"it is too dark ({cells.max():.1%} of white at most): expose it more")
-    # A lens shades smoothly, as a low polynomial does. A scene does not.
-    down, across = (np.vander(2 * line - 1, min(7, len(line) - 1)) for line in centres)
-    rough = np.log(cells) - _separable(
-        down @ np.linalg.pinv(down), across @ np.linalg.pinv(across), np.log(cells)
-    )
-    if np.quantile(abs(rough), 0.99) > ROUGHEST:
+    if not is_smooth(cells):
         raise flat.fault("it is not a flat field: it shows detail or uneven light")
     return mosaic
 
 
+def is_smooth(cells: Floats) -> bool:
+    """Return whether a low polynomial follows the cells, as it does shading and no scene."""
+    powers = (np.vander(np.linspace(-1, 1, n), min(7, n - 1)) for n in cells.shape[:2])
+    down, across = (terms @ np.linalg.pinv(terms) for terms in powers)
+    rough = np.log(cells) - _separable(down, across, np.log(cells))
+    return bool(np.quantile(abs(rough), 0.99) <= ROUGHEST)
+
+
 def _relative(mosaic: Floats, cfa: CFA) -> Floats:
-    cells = captures.colour_means(captures.site_means(mosaic, cfa, 2 * NODES)[0], cfa)
+    cells = captures.colour_means(captures.site_means(mosaic, cfa.period, 2 * NODES)[0], cfa)
     return np.asarray(cells / cells.mean((0, 1)))
 
 

@@ -38,7 +38,7 @@ class WhiteResult(Result):
 
     def plot(self) -> Figure:
         figure = Figure((8, 4.5), layout="constrained")
-        axes, top = figure.subplots(), max(codes.max(initial=0) for codes in self.clipped)
+        axes, top = figure.subplots(), max(float(codes.max(initial=0)) for codes in self.clipped)
         step = max((top - self.level) // 100, 1) if top > 16 else top / 1000
         edges = np.arange(self.level - 10.5 * step, top + 11 * step, step).tolist()
         for codes, ink, name in zip(self.clipped, plots.INKS, plots.COLOUR_NAMES):
@@ -52,7 +52,7 @@ class WhiteResult(Result):
 
 def calibrate(sources: Sources, camera: CameraSource = None) -> WhiteResult:
     """Measure the white level in one or more frames, of which at least a part is overexposed."""
-    frames = captures.load(sources, camera, shows_cfa=False)
+    frames = captures.load(sources, camera, lit=False)
     clipped = [np.concatenate(codes) for codes in zip(*map(_clipped_samples, frames))]
     # A low quantile, so that every photosite counts as clipped, but no dead one sets the level.
     level = min(np.quantile(codes, 0.002, method="lower") for codes in clipped if len(codes))

@@ -71,7 +71,8 @@ def pi_tuning(
             "the temperature must be from {} to {} K".format(*colour.TEMPERATURE_RANGE)
         )
     own: dict[str, dict[str, Any]] = {}
-    black, scale = _black(camera) * (FULL_SCALE / 2**bits), np.ones(3)
+    black = _black(camera) * (FULL_SCALE / 2**bits)
+    scale: Floats = np.ones(3)
     if black.max() >= FULL_SCALE / 2:
         raise SettingsError(f"the black level is too high for {bits} bits: check --bits")
     if camera.black_level is not None:
@@ -111,7 +112,7 @@ def _plain_file(target: str) -> TuningFile:
         "y_target": [0, units.MID_GREY, 1000, units.MID_GREY],
     }
     # libcamera runs them in this order. Those that stay None are left out.
-    algorithms = {
+    algorithms: dict[str, Any] = {
         "rpi.black_level": None,
         "rpi.noise": None,
         "rpi.sdn": {} if target == "bcm2835" else None,
@@ -119,7 +120,7 @@ def _plain_file(target: str) -> TuningFile:
         "rpi.awb": {"bayes": 0},
         "rpi.agc": exposure,
         "rpi.alsc": None,
-        "rpi.contrast": {"ce_enable": 0, "gamma_curve": _gamma_curve(np.array([[0, 0], [1, 1]]))},
+        "rpi.contrast": {"ce_enable": 0, "gamma_curve": _gamma_curve(np.array([[0.0, 0], [1, 1]]))},
         "rpi.ccm": None,
     }
     return TuningFile(target, algorithms)
