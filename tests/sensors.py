@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy.special import ndtr
 
 import isp
 import rawfiles as rf
@@ -64,3 +65,11 @@ def board(angle=0, level=0.7):
     turn = cv2.getRotationMatrix2D((192, 132), angle, 1) + np.array([[0, 0, 144], [0, 0, 108]])
     corners = np.array([[12, 12, 1], [372, 12, 1], [372, 252, 1], [12, 252, 1]]) @ turn.T
     return cv2.warpAffine(picture, turn, SHAPE[::-1], borderValue=(0.15,) * 3), corners
+
+
+def square(blur, angle=5, side=320):
+    """A dark, slanted square under a Gaussian blur, from 0 to 1."""
+    y, x = np.indices((side, side)) - side / 2 + 0.3
+    cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
+    u, v = abs(x * cos + y * sin), abs(y * cos - x * sin)
+    return 1 - ndtr((side / 4 - u) / blur) * ndtr((side / 4 - v) / blur)

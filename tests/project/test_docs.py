@@ -12,7 +12,9 @@ from skimage import data
 
 import isp
 from conftest import ROOT
-from sensors import SHAPE, Sensor, board
+from isp_tuning.measure import limits
+from isp_tuning.measure.sharpness import Sharpness
+from sensors import SHAPE, Sensor, board, square
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # A line with a word in capitals is a synopsis.
@@ -33,6 +35,9 @@ def test_example(language, code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if language == "yaml":
         (tmp_path / "example.yaml").write_text(code)
+        if "{max:" in code:
+            assert limits.load("example.yaml", Sharpness)
+            return
         loaded = (isp.Pipeline if "stages:" in code else isp.Camera).load("example.yaml")
         assert loaded != isp.Camera()
         return
@@ -62,6 +67,8 @@ def readers_folder(folder):
         np.load(sensor.shoot(name, scene)).astype("<u2").tofile(folder / f"{name}.raw")
     layout = {"width": SHAPE[1], "height": SHAPE[0], "bits": 12}
     (folder / "sensor.yaml").write_text(f"layout: {layout}\ncfa: quad\nblack_level: 256\n")
+    Image.fromarray((80 + 120 * square(1)).astype(np.uint8)).save(folder / "edge.png")
+    (folder / "limits.yaml").write_text("sharpness: {mtf50: {min: 0.12}}")
     tuning = {"algorithms": [{"rpi.black_level": {"black_level": 4096}}]}
     (folder / "imx477.json").write_text(json.dumps(tuning))
 

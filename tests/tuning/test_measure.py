@@ -12,15 +12,7 @@ from isp_tuning.calibrate import black, camera_file, chart, shading
 from isp_tuning.measure import colour, flatness, noise, sharpness, subject
 from isp_tuning.measure.subject import Subject
 from isp_tuning.metrics.cielab import lab
-from sensors import READ, SHAPE, SHOT, WHITE, Sensor, board
-
-
-def square(blur, angle=5, side=320):
-    """A dark, slanted square under a Gaussian blur, from 0 to 1."""
-    y, x = np.indices((side, side)) - side / 2 + 0.3
-    cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
-    u, v = abs(x * cos + y * sin), abs(y * cos - x * sin)
-    return 1 - ndtr((side / 4 - u) / blur) * ndtr((side / 4 - v) / blur)
+from sensors import READ, SHAPE, SHOT, WHITE, Sensor, board, square
 
 
 def picture(linear):

@@ -155,7 +155,8 @@ def _clean_edge(luminance: Floats, ends: Floats) -> list[Edge]:
     for box in _boxes(ends, luminance.shape):
         with suppress(InputError):
             found.append(measure_edge(luminance, box))
-    clean = [edge for edge in found if edge.clean]
+    # One that lies off the middle is a neighbouring line's, which has its own turn.
+    clean = [edge for edge in found if edge.clean and edge.off_centre < 3 + 0.3 / edge.mtf50]
     least = min((edge.scatter for edge in clean), default=0)
     return [edge for edge in clean if edge.scatter < 1.2 * least + 0.002][:1]
 

@@ -30,6 +30,8 @@ class Edge:
     """Whether it runs nearer to the vertical, and so shows the horizontal response."""
     angle: float
     """Degrees from that axis."""
+    off_centre: float
+    """Pixels from the middle of the box."""
     dark: float
     light: float
     """The luminance of each side."""
@@ -116,10 +118,19 @@ def measure_edge(luminance: Floats, box: Box) -> Edge:
     if light - dark < max(3 * scatter, 0.02 * abs(light), 1e-6):
         raise InputError("it holds no single straight edge that stands out from the noise")
     profile = (profile - dark) / (light - dark)
-    mtf = _response(distances, profile)
-    scatter, grain = scatter / (light - dark), grain / (light - dark)
-    vertical = bool(across >= down)
-    return Edge(box, vertical, angle, dark, light, scatter, grain, distances, profile, mtf)
+    return Edge(
+        box=box,
+        vertical=bool(across >= down),
+        angle=angle,
+        off_centre=float(abs(centres.mean() - (pixels.shape[1] - 1) / 2)),
+        dark=dark,
+        light=light,
+        scatter=scatter / (light - dark),
+        grain=grain / (light - dark),
+        distances=distances,
+        profile=profile,
+        mtf=_response(distances, profile),
+    )
 
 
 def _trace(pixels: Floats) -> Floats:
