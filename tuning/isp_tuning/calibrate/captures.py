@@ -116,6 +116,8 @@ def _with_checked_cfa(name: str, frame: Frame) -> Metadata:
             return detection.correct_metadata(frame)
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
+    if np.median(frame.pixels[::7, ::7]) >= meta.sensor.levels.white.min():
+        return meta  # it is clipped, which each step says in its own words
     # `isp run` obeys the user with a notice. Here, wrong values would outlive that notice.
     try:
         as_tag = Frame(frame.pixels, meta.retagged(meta.cfa, "tag"))
