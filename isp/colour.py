@@ -44,6 +44,7 @@ SPACES: dict[Space, RGBSpace] = {
 }
 TEMPERATURE_RANGE = (1700, 15000)
 """In kelvins: the lights that `temperature` tells apart."""
+TINT_PER_DUV = 3000
 LUMA = np.array([[0.2126, 0.7152, 0.0722]])
 """The 1x3 matrix from RGB with Rec. 709 primaries to luminance or luma."""
 BRADFORD = np.array(
@@ -90,8 +91,31 @@ def temperature(white: Floats) -> float:
     kelvin = 1e6 / np.linspace(1e6 / TEMPERATURE_RANGE[0], 1e6 / TEMPERATURE_RANGE[1], 2048)
     x, y = black_body(kelvin)
     locus = np.array([4 * x, 6 * y]) / (12 * y - 2 * x + 3)
-    own = white[:2] * [4, 6] / (white @ [1, 15, 3])
-    return float(kelvin[np.square(locus.T - own).sum(1).argmin()])
+    return float(kelvin[np.square(locus.T - _uv(white)).sum(1).argmin()])
+
+
+def light(kelvin: float, tint: float = 0) -> Floats:
+    """The XYZ colour of a light. `tint` is 3,000 times its Duv, so a positive one is greener."""
+    on_locus, greener = _locus(kelvin)
+    u, v = on_locus + greener * tint / TINT_PER_DUV
+    return xyz_from_xy(np.array([3 * u, 2 * v]) / (2 * u - 8 * v + 4))
+
+
+def tint(white: Floats) -> float:
+    """The tint of an XYZ colour, as `light` takes it."""
+    on_locus, greener = _locus(temperature(white))
+    return float((_uv(white) - on_locus) @ greener * TINT_PER_DUV)
+
+
+def _locus(kelvin: float) -> tuple[Floats, Floats]:
+    """A black body's CIE 1960 chromaticity, and the unit normal to the locus there."""
+    here, cooler = (_uv(xyz_from_xy(black_body(k))) for k in (kelvin, 1.001 * kelvin))
+    du, dv = cooler - here
+    return here, np.array([dv, -du]) / np.hypot(du, dv)
+
+
+def _uv(xyz: Floats) -> Floats:
+    return np.asarray(xyz[:2] * [4, 6] / (xyz @ [1, 15, 3]))
 
 
 def encode(linear: Array, transfer: Transfer = "srgb") -> Array:

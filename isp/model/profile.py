@@ -59,6 +59,16 @@ class Profile:
         matrix = self._camera_from_xyz(colour.temperature(white))
         return None if matrix is None else matrix @ white
 
+    def white(self, neutral: Floats) -> Floats | None:
+        """The inverse of `neutral`: the XYZ colour of the light, if the profile can tell."""
+        kelvin, white = 5000.0, None
+        # The matrix depends on the temperature and the temperature on the matrix.
+        for _ in range(12 if len(self.calibrations) > 1 else 1):
+            if (matrix := self._camera_from_xyz(kelvin)) is not None:
+                white = np.linalg.solve(matrix, neutral)
+                kelvin = colour.temperature(white)
+        return white
+
     def temperature(self, neutral: Floats) -> float:
         """The colour temperature of the light under which the camera sees white as `neutral`."""
         measured = [
@@ -67,12 +77,8 @@ class Profile:
         if measured:
             warmths, mireds = zip(*sorted(measured))
             return 1e6 / float(np.interp(np.log(neutral[0] / neutral[2]), warmths, mireds))
-        kelvin = 5000.0
-        # The matrix depends on the temperature and the temperature on the matrix.
-        for _ in range(12 if len(self.calibrations) > 1 else 0):
-            if (matrix := self._camera_from_xyz(kelvin)) is not None:
-                kelvin = colour.temperature(np.linalg.solve(matrix, neutral))
-        return kelvin
+        white = self.white(neutral) if len(self.calibrations) > 1 else None
+        return 5000.0 if white is None else colour.temperature(white)
 
     def matrix(self, neutral: Floats) -> Floats:
         """The matrix from camera RGB, balanced for `neutral`, to linear sRGB."""
