@@ -37,7 +37,7 @@ class WhiteBalance(Stage):
     temperature: float | None = Field(default=None, ge=1700, le=15000)
     """The light's, in kelvin. It needs a colour matrix in the raw, or calibrated `illuminants`."""
     tint: float | None = Field(default=None, ge=-150, le=150)
-    """How green the light is, as 3,000 times its Duv. Default: 0 with `temperature`, else as found."""
+    """How green the light is: 3,000 times its Duv. With `temperature`, the default is 0."""
     spot: tuple[NonNegativeInt, NonNegativeInt, PositiveInt, PositiveInt] | None = None
     """Left, top, width and height of something grey, in pixels of the upright picture."""
 

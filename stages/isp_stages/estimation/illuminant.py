@@ -1,8 +1,8 @@
 """Estimates the colour of a scene's light.
 
-Each possible light is a point on a grid of log chroma. The frame's brightest surfaces and its edges
-vote for the points near their own colours, and a prior favours the lights that occur. The estimate
-is the mean of the posterior. The constants were fitted on photographs under simulated lights.
+Each possible light is a point on a grid of log chroma. The frame's surfaces and edges vote for
+the points near their own colours, and a prior favours the lights that occur. The estimate is the
+mean of the posterior. `WHITES` and `EDGES` were fitted on photographs under simulated lights.
 """
 
 from typing import NamedTuple
@@ -13,6 +13,7 @@ import numpy as np
 from isp import colour
 from isp.arrays import Floats
 from isp.model.metadata import CaptureInfo
+from isp_stages.estimation.statistics import quantile
 
 # The grid's axes: the log of red over blue, and the log of green over their geometric mean.
 WARMTH, GREENNESS = np.linspace(-2, 2, 81), np.linspace(-0.6, 1.8, 97)
@@ -36,7 +37,9 @@ class Vote(NamedTuple):
     greener: float
 
 
-SURFACES, EDGES = Vote(2, 0.16, 0.17, 0.025, 0.03), Vote(8, 0.11, 0.18, 0.025, 0.035)
+WHITES, EDGES = Vote(2, 0.16, 0.17, 0.025, 0.03), Vote(8, 0.11, 0.18, 0.025, 0.035)
+# A narrow vote, which draws the estimate onto true greys nearby, such as a chart's.
+GREYS = Vote(1.5, 0.03, 0.03, 0.02, 0.02)
 
 
 def estimate_neutral(rgb: Floats, clipped: Floats, capture: CaptureInfo) -> Floats:
@@ -55,9 +58,12 @@ def estimate_neutral(rgb: Floats, clipped: Floats, capture: CaptureInfo) -> Floa
     # Shading and gloss move all colours the same way. Noise does so only a quarter of the time.
     strength, together = abs(edges).sum(1), abs(np.sign(edges).sum(1)) == 3
     share = strength[together].sum() / (strength.sum() + 1e-4 * brightness.sum())
-    trust = float(np.interp(share, [0.3, 0.55], [0, 1]))
+    # What stands out of an even frame is dust or stars, which tell nothing of its light.
+    varied = np.interp(quantile(brightness, 0.9) / quantile(brightness, 0.1), [1.3, 1.8], [0, 1])
+    trust = float(np.interp(share, [0.3, 0.55], [0, 1]) * varied)
+    bright = np.minimum(brightness / quantile(brightness, 0.995), 1) ** (4 * varied)
 
-    votes = (2 - trust) * _votes(surfaces, (brightness / brightness.max()) ** 4, SURFACES)
+    votes = _votes(surfaces, brightness, GREYS) + (2 - trust) * _votes(surfaces, bright, WHITES)
     votes += trust * _votes(abs(edges[together]), strength[together], EDGES)
     logs = votes + np.log(_prior(capture) + 1e-300)
     posterior = np.exp(logs - logs.max())
@@ -78,7 +84,8 @@ def _votes(colours: Floats, weights: Floats, vote: Vote) -> Floats:
     warmer, greener = (np.r_[axis[0] - axis[:0:-1], axis - axis[0]] for axis in (WARMTH, GREENNESS))
     warmer /= np.where(warmer > 0, vote.warmer, vote.cooler)
     greener /= np.where(greener > 0, vote.greener, vote.pinker)
-    kernel = -vote.weight * np.log1p(warmer[:, None] ** 2 + greener**2)
+    # A colour far from every possible light, such as a lawn's, pulls at none.
+    kernel = -vote.weight * np.log1p(np.minimum(warmer[:, None] ** 2 + greener**2, 100))
     shares = counts / max(counts.sum(), 1e-30)
     return np.asarray(cv2.filter2D(shares, -1, kernel, borderType=cv2.BORDER_CONSTANT), float)
 
@@ -123,7 +130,9 @@ def _lights(warmths: Floats, greens: Floats, shares: Floats, spread: tuple[float
 
 
 def _bell(values: Floats, deviation: float) -> Floats:
-    return np.asarray(np.exp(-0.5 * (values / deviation) ** 2) / (deviation * np.sqrt(2 * np.pi)))
+    """The normal density, cut off at three deviations so that no evidence leads further."""
+    heights = np.exp(-0.5 * (values / deviation) ** 2) - np.exp(-4.5)
+    return np.asarray(heights.clip(0) / (deviation * np.sqrt(2 * np.pi)))
 
 
 def _white_at(kelvin: float, capture: CaptureInfo) -> Floats | None:
