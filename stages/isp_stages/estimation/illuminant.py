@@ -38,8 +38,8 @@ class Vote(NamedTuple):
 
 
 WHITES, EDGES = Vote(2, 0.16, 0.17, 0.025, 0.03), Vote(8, 0.11, 0.18, 0.025, 0.035)
-# A narrow vote, which draws the estimate onto true greys nearby, such as a chart's.
-GREYS = Vote(1.5, 0.03, 0.03, 0.02, 0.02)
+# Surfaces this near the estimate, in warmth and greenness, are taken for greys.
+NEAR_GREY = 0.12, 0.04
 
 
 def estimate_neutral(rgb: Floats, clipped: Floats, capture: CaptureInfo) -> Floats:
@@ -59,17 +59,25 @@ def estimate_neutral(rgb: Floats, clipped: Floats, capture: CaptureInfo) -> Floa
     strength, together = abs(edges).sum(1), abs(np.sign(edges).sum(1)) == 3
     share = strength[together].sum() / (strength.sum() + 1e-4 * brightness.sum())
     # What stands out of an even frame is dust or stars, which tell nothing of its light.
-    varied = np.interp(quantile(brightness, 0.9) / quantile(brightness, 0.1), [1.3, 1.8], [0, 1])
+    varied = np.interp(quantile(brightness, 0.9) / quantile(brightness, 0.1), [1.5, 2], [0, 1])
     trust = float(np.interp(share, [0.3, 0.55], [0, 1]) * varied)
     bright = np.minimum(brightness / quantile(brightness, 0.995), 1) ** (4 * varied)
 
-    votes = _votes(surfaces, brightness, GREYS) + (2 - trust) * _votes(surfaces, bright, WHITES)
+    votes = (2 - trust) * _votes(surfaces, bright, WHITES)
     votes += trust * _votes(abs(edges[together]), strength[together], EDGES)
     logs = votes + np.log(_prior(capture) + 1e-300)
     posterior = np.exp(logs - logs.max())
     posterior /= posterior.sum()
-    warmth, greenness = posterior.sum(1) @ WARMTH, posterior.sum(0) @ GREENNESS
+    mean = np.array([posterior.sum(1) @ WARMTH, posterior.sum(0) @ GREENNESS])
+    warmth, greenness = _towards_greys(mean, surfaces)
     return np.asarray(np.exp([warmth / 2, greenness, -warmth / 2]))
+
+
+def _towards_greys(light: Floats, surfaces: Floats) -> Floats:
+    """One step of mean shift. The votes are broad, but true greys, such as a chart's, are exact."""
+    offsets, brightness = np.transpose(_chroma(surfaces)) - light, surfaces.sum(1)
+    weights = brightness * np.exp(-0.5 * np.square(offsets / NEAR_GREY).sum(1))
+    return np.asarray(light + weights @ offsets / (weights.sum() + 0.02 * brightness.sum()))
 
 
 def _chroma(rgb: Floats) -> tuple[Floats, Floats]:
