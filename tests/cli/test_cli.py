@@ -19,7 +19,10 @@ def test_the_main_job_needs_no_torch_and_spares_the_cameras_jpeg(tmp_path):
     command = [sys.executable, "-c", f"{banned}; from isp.cli.main import main; main()"]
     command += ["run", ROOT / "pipelines/full.yaml", "photo.dng"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "quad:RGGB, decided by the tag; demosaic unified (base)" in done.stdout
+    assert (
+        "quad:RGGB, decided by the tag; light 6500 K, tint 10; demosaic unified (base)"
+        in done.stdout
+    )
     assert not done.stderr
     assert (tmp_path / "photo.jpg").read_bytes() == b"the camera's"
     developed = cv2.imread(str(tmp_path / "photo_full.jpg"))[..., ::-1]
