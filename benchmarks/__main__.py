@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import bursts, commands, developing, files, methods, network, stages
+from benchmarks import bursts, commands, developing, files, methods, network, stages, tuning_page
 from benchmarks.frames import Frames
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "pipelines": stages.of_processes,
     "files": files.table,
     "commands": commands.table,
+    "page": tuning_page.table,
     "training": commands.of_training,
 }
 

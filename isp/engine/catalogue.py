@@ -24,6 +24,8 @@ class Parameter(NamedTuple):
     default: str
     """In JSON, or `(required)`."""
     description: str
+    alternatives: list[dict[str, Any]]
+    """The JSON Schema of each kind of value that it takes, but null."""
 
 
 class Entry(NamedTuple):
@@ -58,29 +60,41 @@ def methods_of(name: str) -> list[str]:
     return METHODS.names() if hasattr(STAGES.load(name), "method_class") else []
 
 
-def _entry(name: str, kind: type[Settings], facts: dict[str, str]) -> Entry:
+def parameters(kind: type[Settings]) -> list[Parameter]:
+    """The description of each parameter of a stage or a method."""
     schema = kind.model_json_schema()
-    parameters = [
+    alternatives = {
+        key: _alternatives(own, schema.get("$defs", {}))
+        for key, own in schema["properties"].items()
+    }
+    return [
         Parameter(
             key,
-            _values(schema["properties"][key], schema.get("$defs", {})),
+            " or ".join(dict.fromkeys(map(_in_words, alternatives[key]))),
             "(required)"
             if field.is_required()
             else json.dumps(field.get_default(call_default_factory=True), default=str),
             " ".join(schema["properties"][key].get("description", "").split()),
+            alternatives[key],
         )
         for key, field in kind.model_fields.items()
     ]
-    return Entry(name.lower(), inspect.cleandoc(kind.__doc__ or ""), facts, parameters)
 
 
-def _values(schema: dict[str, Any], definitions: dict[str, Any]) -> str:
-    """A JSON Schema in a few words. What lists and maps hold is left to the description."""
+def _entry(name: str, kind: type[Settings], facts: dict[str, str]) -> Entry:
+    return Entry(name.lower(), inspect.cleandoc(kind.__doc__ or ""), facts, parameters(kind))
+
+
+def _alternatives(schema: dict[str, Any], definitions: dict[str, Any]) -> list[dict[str, Any]]:
     if reference := schema.get("$ref"):
         schema = definitions[reference.rpartition("/")[2]] | schema
     if "anyOf" in schema:
-        kinds = (_values(each, definitions) for each in schema["anyOf"])
-        return " or ".join(dict.fromkeys(kind for kind in kinds if kind != "null"))
+        return [own for each in schema["anyOf"] for own in _alternatives(each, definitions)]
+    return [] if schema.get("type") == "null" else [schema]
+
+
+def _in_words(schema: dict[str, Any]) -> str:
+    """A JSON Schema in a few words. What lists and maps hold is left to the description."""
     if "enum" in schema or "const" in schema:
         return " or ".join(map(json.dumps, schema.get("enum") or [schema["const"]]))
     kind: str = schema.get("type", "any")

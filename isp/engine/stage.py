@@ -169,6 +169,14 @@ class Stage(Settings):
         return ((key, tables.get(key or "", value)) for key, value in super().__repr_args__())
 
 
+def corrected(frame: Frame, stages: Sequence[Stage]) -> Frame:
+    """The frame with its metadata as the stages correct it from the untouched samples."""
+    for stage in stages:
+        at_gain = stage.at_gain(frame.meta.capture.sensor_gain)
+        frame = Frame(frame.pixels, at_gain.correct_metadata(frame))
+    return frame
+
+
 def plan_stages(
     stages: Sequence[Stage], frame: Frame, device: str = "cpu", threads: int | None = None
 ) -> Plan:
@@ -180,9 +188,7 @@ def plan_stages(
             stages.remove(same[0])
     # Once woken, BLAS's threads would spin for 0.1 s beside those of the first tiles.
     with own_threads():
-        for stage in stages:
-            at_gain = stage.at_gain(frame.meta.capture.sensor_gain)
-            frame = Frame(frame.pixels, at_gain.correct_metadata(frame))
+        frame = corrected(frame, stages)
         plan = Plan(frame.pixels, frame.meta, torch_device(device), threads)
         plan.steps += [Step(applied, [], frame.meta, 0, []) for applied in done]
         for stage in stages:

@@ -42,6 +42,7 @@ ORDER = [
     "isp_tuning.probe",
     "isp_tuning.calibrate",
     "isp_tuning.measure",
+    "isp_tuning.tune",
     "isp_tuning.evaluate",
     "isp_tuning.compare",
     "isp_tuning.train",

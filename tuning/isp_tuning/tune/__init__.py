@@ -1,0 +1,1 @@
+"""`isp tune`: a page on which to tune a pipeline on one raw."""
