@@ -9,6 +9,7 @@ import imagecodecs
 import numpy as np
 
 from isp import colour
+from isp.arrays import Array
 from isp.engine.devices import cores
 from isp.grid.region import Region, Shape
 from isp.model.metadata import Metadata
@@ -48,7 +49,7 @@ def preview(codes: np.ndarray, levels: Levels, meta: Metadata) -> np.ndarray:
     scale = min(PREVIEW_SIDE / max(crop.shape), 1)
     height, width = (max(round(side * scale), 1) for side in crop.shape)
     shrunk = partial(cv2.resize, dsize=(width, height), interpolation=cv2.INTER_AREA)
-    rgb = np.zeros((height, width, 3), np.float32)
+    rgb: Array = np.zeros((height, width, 3), np.float32)
     if cfa := meta.cfa:
         whole = crop.aligned(cfa.period, (0, 0)).overlap(Region.whole(meta.shape)).cut(codes)
         for (y, x), own in np.ndenumerate(cfa.tile):

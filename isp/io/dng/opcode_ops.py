@@ -155,7 +155,7 @@ def warp(fisheye: bool, body: bytes, canvas: Canvas) -> Op:
     def mapping(terms: list[float], y: Array, x: Array) -> tuple[Array, Array]:
         y, x = (y - centre_y) / reach, (x - centre_x) / reach
         r2 = y * y + x * x
-        radius = r2**0.5 + 1e-9 if fisheye else None
+        radius = r2**0.5 + 1e-9
         angle = np.arctan(radius) if fisheye else None
         t = r2 if angle is None else angle * angle
         stretch = terms[0] + t * (terms[1] + t * (terms[2] + t * terms[3]))

@@ -72,11 +72,11 @@ def _bright_colours(proxy: Proxy, shares: Floats) -> Mesh:
     # Magenta is rare in scenes, and common where a sample mixes a blown area with its edge.
     colours[..., 1] = np.maximum(colours[..., 1], 0.95 * np.sqrt(colours[..., 0] * colours[..., 2]))
     top, left = (float(line[0]) for line in proxy.grid)
-    down, across = (2 * max(np.ptp(line), 1) / max(len(line) - 1, 1) for line in proxy.grid)
+    down, across = (2 * max(int(np.ptp(line)), 1) / max(len(line) - 1, 1) for line in proxy.grid)
     return Mesh(colours[None, None], (top, left), (down, across))
 
 
-def _spread_out(sums: Floats) -> Floats:
+def _spread_out(sums: Array) -> Array:
     """Add ever wider and weaker blurs, so that weighted sums reach every place."""
     if max(sums.shape[:2]) == 1:
         return sums

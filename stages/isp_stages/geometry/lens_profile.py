@@ -54,7 +54,7 @@ class LensProfile(Stage):
         if not crop_factor:
             raise SettingsError("Lensfun does not know the camera: set lens_profile.crop_factor")
         optics = lensfun.Optics(name, shot.focal_length, shot.aperture, crop_factor, meta.shape)
-        shaded = meta.sensor.applied_shading or meta.sensor.shading
+        shaded = bool(meta.sensor.applied_shading or meta.sensor.shading)
         shaded = shaded or any(each.is_shading for each in meta.geometry.corrections)
         warped = any(isinstance(op, Warp) for op in _file_ops(meta))
         ops = {
