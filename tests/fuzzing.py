@@ -250,7 +250,7 @@ def plain_mosaics(rng, folder):
     if rng.random() < 0.7:
         np.save(file, array)
     else:
-        tifffile.imwrite(file, array, photometric="minisblack")
+        tifffile.imwrite(file, np.atleast_2d(array), photometric="minisblack")
     data = (
         file.getvalue() if rng.random() < 0.8 else b"P5 32 24 16383\n" + CODES.byteswap().tobytes()
     )
