@@ -119,9 +119,10 @@ def test_several_frames(dump):
     np.testing.assert_array_equal(read_best(path, 2), frames[2])
 
 
-def test_a_dark_frame_is_found_by_its_row_noise(dump):
+@pytest.mark.parametrize("pattern", [(300, 1), (1, 500)], ids=["rows", "columns"])
+def test_a_dark_frame_is_found_by_its_fixed_pattern(dump, pattern):
     rng = np.random.default_rng(0)
-    codes = rng.normal(240, 2, (300, 500)) + rng.normal(0, 0.6, (300, 1))
+    codes = rng.normal(240, 2, (300, 500)) + rng.normal(0, 0.7, pattern)
     best = probe(dump(codes.round().astype("<u2"))).candidates[0]
     assert (best.layout.width, best.layout.height, best.layout.bits) == (500, 300, 12)
     assert best.cfa is None

@@ -44,7 +44,7 @@ def likely_strides(data: np.ndarray, lag: int) -> list[list[int]]:
     similarity, noise = _similarity(data)
     envelope = ndimage.maximum_filter1d(similarity, 2 * MAX_COLUMN_LAG + 1)
     rise = similarity - np.minimum.accumulate(envelope)
-    if rise.max() < SIGNIFICANCE * noise:
+    if rise.max() < 2 * SIGNIFICANCE * noise:  # a rise is from the lowest dip to the highest peak
         return []
     least = max(MIN_STRIDE, isqrt(len(data)) // 4)
     # The likeness of rows alone would follow a slanted texture.

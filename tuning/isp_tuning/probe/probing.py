@@ -186,7 +186,7 @@ def _likeness_of_rows(data: np.ndarray, layout: Layout) -> float:
     # A dark frame's columns are a fine detail, whose neighbours are only partly independent.
     found = []
     for detail, independent in (fine, 0.25), (coarse, 1):
-        signs = np.sign(detail - detail.mean(2, keepdims=True))
+        signs = np.sign(detail - np.median(detail, 2, keepdims=True))
         correlations = (signs[0] * signs[1:]).mean((1, 2))
         found.append((correlations * np.sqrt(independent * signs[0].size), correlations[0]))
     evidence, likeness = max(found, key=lambda each: each[0].max())
