@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -37,6 +38,8 @@ COMMANDS = [
     "calibrate export pi.json --camera camera.yaml --bits 12",
     "calibrate import pi.json --camera imported.yaml --bits 12",
     "calibrate white bright.dng --camera imported.yaml",
+    "calibrate crosstalk flawed.dng --camera flaws.yaml",
+    "calibrate fringes flawed.dng --camera flaws.yaml",
     "measure sharpness edge.dng --plot plot.png",
     "measure noise dark.dng flat.dng chart.dng --plot plot.png",
     "measure colour chart.dng --plot plot.png",
@@ -98,6 +101,8 @@ def _prepared(frames: Frames, megapixels: float) -> Path:
     sensor = Synthesis(
         isp.Pipeline.load("linear"), "quad", standard_camera(2e-4), Effects(shading=0.7), 12
     )
+    flawed = replace(sensor, effects=Effects(leak=0.04, fringes=3 / np.hypot(*shape)))
+    isp.write(flawed(patchwork(shape)).raw, folder / "flawed.dng")
     y, x = np.indices(shape, np.float32)[..., None]
     edge = 0.35 + 0.25 * np.tanh(x - shape[1] / 2 - 0.1 * y)
     scenes = {"dark": 0, "flat": 0.7, "bright": 9, "edge": edge, "chart": board}

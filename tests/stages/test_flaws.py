@@ -237,6 +237,34 @@ def test_a_camera_file_overrules_the_frame(dng):
     assert found(plan, "crosstalk").leak == (0, 0)
 
 
+def test_crosstalk_and_fringes_are_calibrated(cli, tmp_path):
+    cfa, camera = isp.CFA.parse("nona"), tmp_path / "camera.yaml"
+    camera.write_text("block_gains: [[1.0]]")
+    signals = {
+        "crosstalk": leaked(cfa, 0.03, 0.024)[0],
+        "fringes": rf.mosaic(fringed(1.5, -1.2), cfa),
+        "flawless": rf.mosaic(scene(), cfa),
+    }
+    paths = {
+        name: rf.write_dng(tmp_path / f"{name}.dng", rf.codes(noisy(signal)), cfa)
+        for name, signal in signals.items()
+    }
+    for part in "fringes", "crosstalk":
+        before = camera.read_text()
+        status, _, errors = cli("calibrate", part, paths["flawless"], "--camera", camera)
+        assert (status, camera.read_text()) == (1, before)
+        assert f"flawless.dng: it shows no {part}" in errors
+        status, _, errors = cli(
+            "calibrate", part, paths[part], paths["flawless"], "--camera", camera
+        )
+        assert status == 0
+        assert f"flawless.dng: it shows no {part}" in errors
+    assert "shading is now stale" in errors
+    flaws = isp.Camera.load(camera).metadata().flaws
+    assert flaws.crosstalk == pytest.approx((0.03, 0.03, 0.024), abs=0.005)
+    assert np.sum(flaws.fringes, 1) * REACH == pytest.approx([1.5, -1.2], abs=0.2)
+
+
 def test_fringes_that_a_dng_corrects_are_not_corrected_twice(dng):
     planes = (term for scale in (1.003, 1, 0.997) for term in (scale, 0, 0, 0, 0, 0))
     warp = rf.opcodes((1, struct.pack(">I20d", 3, *planes, 0.5, 0.5)))

@@ -108,6 +108,27 @@ def notes_of(captures: Iterable[Capture]) -> tuple[str, ...]:
     return tuple(f"{name}: {notice}" for notice, name in names.items())
 
 
+def flaws_of(
+    captures: list[Capture], stages: list[str], absent: str, **cleared: Any
+) -> tuple[Floats, tuple[str, ...]]:
+    """Return the terms that the last stage measures in each capture that shows its flaw, and notes.
+
+    `absent` is said of any other capture. Keywords replace fields of the metadata.
+    """
+    name, found, notes = stages[-1], [], list(notes_of(captures))
+    pipeline = Pipeline(["black_level", "hdr_merge", "defects", *stages])
+    for capture in captures:
+        meta = capture.frame.meta.replace(**cleared, **{name: None})
+        stage = pipeline.plan(Frame(capture.frame.pixels, meta)).record.stages[-1]
+        if terms := getattr(stage.describe_input(meta).flaws, name):
+            found.append(terms)
+        else:
+            notes.append(f"{capture.name}: {absent}")
+    if not found:
+        raise captures[-1].fault(absent)
+    return np.array(found), tuple(notes)
+
+
 def _with_checked_cfa(name: str, frame: Frame) -> Metadata:
     """The metadata with the CFA settled as `isp run` settles it."""
     detection, meta = isp.Stage.named("cfa_detect"), frame.meta

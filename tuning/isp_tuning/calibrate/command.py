@@ -16,9 +16,11 @@ from isp.errors import SettingsError
 class Part(StrEnum):
     BLACK = "black"
     WHITE = "white"
+    CROSSTALK = "crosstalk"
     SHADING = "shading"
     COLOUR = "colour"
     NOISE = "noise"
+    FRINGES = "fringes"
     IMPORT = "import"
     EXPORT = "export"
 
@@ -67,7 +69,7 @@ def calibrate(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Calibrate black, white, shading, colour or noise from captures, into a camera file."""
+    """Calibrate a sensor's levels, flaws, shading, colour or noise, into a camera file."""
     from isp.batch.naming import check_distinct
     from isp.batch.outputs import Outputs, protect_inputs
     from isp_tuning.calibrate import camera_file
@@ -85,7 +87,7 @@ def calibrate(
     if part is Part.IMPORT:
         _import(_only(sources), camera, own, bits, temperature, as_json)
         return
-    from isp_tuning.calibrate import black, colour, noise, shading, white
+    from isp_tuning.calibrate import black, colour, crosstalk, fringes, noise, shading, white
     from isp_tuning.calibrate.captures import Result
     from isp_tuning.calibrate.chart import parse_corners
 
@@ -105,7 +107,13 @@ def calibrate(
         elif part is Part.NOISE:
             result = noise.calibrate(sources, own, gain)
         else:
-            steps = {Part.BLACK: black, Part.WHITE: white, Part.SHADING: shading}
+            steps = {
+                Part.BLACK: black,
+                Part.WHITE: white,
+                Part.CROSSTALK: crosstalk,
+                Part.SHADING: shading,
+                Part.FRINGES: fringes,
+            }
             result = steps[part].calibrate(sources, own)
         plot_files.save(result.plot(), plot)
         camera_file.update(camera, given | result.values)

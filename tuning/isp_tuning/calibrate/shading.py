@@ -95,7 +95,9 @@ def calibrate(sources: Sources, camera: CameraSource = None) -> ShadingResult:
 
 
 def _checked(flat: Capture) -> Floats:
-    mosaic = flat.through("black_level", "hdr_merge", "defects")
+    # Where the crosstalk is not calibrated, the block gains take up its pattern.
+    leak = ["crosstalk"] if flat.frame.meta.flaws.crosstalk else []
+    mosaic = flat.through("black_level", "hdr_merge", "defects", *leak)
     if (share := (mosaic > captures.CLIPPED).mean()) > 0.002:
         raise flat.fault(f"it is clipped ({share:.1%} of the samples): expose it less")
     sites = captures.site_means(mosaic, flat.cfa.period, 24)[0]

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from isp.config.camera import Camera
+from isp.config.camera import Camera, CrosstalkTerms
 
 # For each step, in the order to run them: the keys that it writes, and those that it measures with.
 STEPS = {
-    "shading": (("shading", "block_gains"), ("cfa", "black_level")),
+    "shading": (("shading", "block_gains"), ("cfa", "black_level", "crosstalk")),
     "colour": (("white_balance", "ccm", "illuminants"), ("cfa", "black_level", "shading")),
     "noise": (("noise",), ("black_level", "white_level")),
 }
@@ -39,6 +39,8 @@ def _differs(before: Camera, key: str, new: Any) -> bool:
         return old is not new
     if key == "cfa":
         return Camera(cfa=old).metadata().cfa != Camera(cfa=new).metadata().cfa
+    if key == "crosstalk":
+        return not np.allclose(old.model(), CrosstalkTerms(**new).model(), 0, TOLERANCE)
     if key == "black_level":  # it has several forms, and may be 0
         return bool(abs(np.mean(old) - np.mean(new)) > TOLERANCE * abs(np.mean(new)))
     return np.shape(old) != np.shape(new) or not np.allclose(old, new, TOLERANCE)
