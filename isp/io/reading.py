@@ -8,7 +8,7 @@ from pathlib import Path
 from isp.config.camera import Camera, with_cfa
 from isp.errors import InputError, IspError, SettingsError
 from isp.grid.cfa import CFA, is_mono
-from isp.io import broadcom, depth, dump, fits, mosaics, plain, ser, vendor
+from isp.io import broadcom, depth, dump, fits, mipi_challenge, mosaics, plain, ser, vendor
 from isp.io.decoding import TIFF_STARTS, choose_frame
 from isp.io.dng import reader as dng
 from isp.model.frame import Frame, check_size
@@ -92,6 +92,8 @@ def _open(path: Path, camera: Camera, frame: int | None) -> Frame | mosaics.Stor
     # A dump may start with any bytes, so its size speaks before they do.
     if layout and dump.fits(layout, path.stat().st_size):
         return mosaics.Stored(dump.mapped(path))
+    if mipi_challenge.is_challenge_file(path, start):
+        return mipi_challenge.read(path, start, camera)
     if raw := _camera_container(path, start) or _general_container(path, start, camera, frame):
         return raw
     if layout and dump.holds_frames(dump.mapped(path), layout):
