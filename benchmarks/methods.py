@@ -17,7 +17,7 @@ from isp.grid.cfa import BLOCKS, CFA
 from isp.grid.region import Region
 from isp.ops import Sample
 from isp_tuning import metrics
-from isp_tuning.evaluate.protocols import method_settings
+from isp_tuning.evaluate.specs import method_settings
 
 type Method = Callable[[Floats, str], Floats]
 type Point = tuple[str, str, float, float]

@@ -56,7 +56,8 @@ def test_info_and_eval_give_what_their_commands_print(cli, quad_dng):
     assert facts == json.loads(cli("info", quad_dng, "--json")[1])
     printed = json.loads(cli("eval", "photos", "--method", "lmmse", "--cfa", "quad", "--json")[1])
     evaluation = evaluate_sets("photos", methods=["lmmse"], cfas=["quad"])
-    assert [evaluation.quality, evaluation.identification] == list(printed.values())
+    for part in "quality", "identification", "pictures":
+        assert getattr(evaluation, part) == printed[part]
 
 
 def test_a_picture_in_two_sets_resumes_with_each_sets_own_seed(photos):

@@ -14,6 +14,7 @@ import isp
 from conftest import ROOT
 from isp_tuning.measure import limits
 from isp_tuning.measure.sharpness import Sharpness
+from networks import grey_network
 from sensors import SHAPE, Sensor, board, square
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -61,6 +62,7 @@ def readers_folder(folder):
         for number, picture in enumerate([data.chelsea(), data.coffee()][: 1 + (name == "photos")]):
             side = 256 if name == "photos" else 96
             Image.fromarray(picture[:side, :side]).save(folder / name / f"{number}.png")
+    grey_network(folder / "mine.onnx")
     sensor = Sensor("quad", folder)
     scenes = {"dark": np.zeros(3), "flat": np.full(3, 0.7), "chart": board()[0]}
     for name, scene in (scenes | dict.fromkeys(["scene", "frame"], scenes["chart"])).items():

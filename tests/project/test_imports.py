@@ -36,6 +36,7 @@ ORDER = [
     "isp_tuning",
     "isp_tuning.tables",
     "isp_tuning.charts",
+    "isp_tuning.mosaics",
     "isp_tuning.pictures",
     "isp_tuning.metrics",
     "isp_tuning.synth",

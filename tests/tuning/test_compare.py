@@ -1,71 +1,53 @@
-import csv
 import json
-import os
 import re
-import shutil
-import subprocess
 import sys
 import types
-from base64 import b64decode
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import torch
 from PIL import Image
-from scipy import stats
 from skimage import data
 
 import isp
 import rawfiles as rf
 from conftest import ROOT
-from isp.cli.main import main
 from isp_tuning import metrics
-from isp_tuning.compare import plots, probes, summary
+from isp_tuning.compare import memory, probes, summary, verdict, withheld
 from isp_tuning.compare.bench import common_pipeline
+from isp_tuning.compare.comparison import compare_sides
+from isp_tuning.compare.resampling import in_blocks
 from isp_tuning.compare.sides import Side
 from isp_tuning.evaluate.protocols import photograph
+from isp_tuning.metrics.niqe import niqe
 
-HOSTILE = "=1+1 <img src=x onerror=document.title=1>.png" if os.name == "posix" else "=1+1.png"
 PHOTO = data.astronaut()[40:184, 150:294]
+COFFEE = data.coffee()[100:244, 300:444]
+CLASSICAL = "--side", "lmmse", "--side", "bilinear"
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pictures")
-    pictures = (
-        PHOTO,
-        data.coffee()[100:244, 300:444],
-        data.chelsea()[60:204, 100:244],
-        data.astronaut()[330:474, 130:274],
-    )
-    for name, picture in zip([HOSTILE, "b.png", "c.png", "d.png"], pictures):
-        Image.fromarray(picture).save(folder / name)
-    return folder
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """Without the memory and the charts, which take long and which test_report.py has."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setattr(memory, "peak_megabytes", lambda *_: 1.0)
+    charted = {"mtf50": 0.5, "zone_plate_colour": 0.0}, np.zeros((8, 8, 3), np.uint8)
+    monkeypatch.setattr(probes, "resolution", lambda *_: charted)
+    monkeypatch.setattr(probes, "noise_correlation", lambda *_: {})
+    Image.fromarray(PHOTO).save("photo.png")
+    return tmp_path
 
 
-@pytest.fixture(scope="module")
-def out(folder, tmp_path_factory):
-    out = tmp_path_factory.mktemp("report")
-    with pytest.raises(SystemExit, match="0"):
-        main(["compare", str(folder), "--cfa", "qxq", "-o", str(out)])
-    return out
+def saved_mosaic(name, cfa="quad"):
+    Image.fromarray(rf.mosaic(COFFEE, cfa).astype(np.uint8)).save(name)
+    return name
 
 
-def test_the_verdict_rests_on_a_paired_interval(out):
-    results = json.loads((out / "results.json").read_text())
-    direct, remosaic = np.reshape([row["psnr"] for row in results["pictures"]], (-1, 2)).T
-    interval = results["sides"]["remosaic"]["difference"]["psnr"]["interval"]
-    assert interval == pytest.approx(stats.ttest_rel(remosaic, direct).confidence_interval())
-    assert results["verdict"][0].startswith("direct beats remosaic")
-    side = results["sides"]["direct"]
-    assert side["against_noise"] == sorted(side["against_noise"], reverse=True)
-    assert side["peak_megabytes"] > 50
-    noise = results["remosaic_noise"]
-    sensor, remosaicked = (
-        max(abs(noise[n]["lag_1"]), abs(noise[n]["lag_2"])) for n in list(noise)[:2]
-    )
-    assert sensor < 0.01 < remosaicked
+def results():
+    return json.loads(Path("out/results.json").read_text())
 
 
 def test_an_interval_across_zero_names_no_winner():
@@ -74,67 +56,10 @@ def test_an_interval_across_zero_names_no_winner():
         for pair in [(30, 31), (32, 31.5), (28, 28.1)]
         for side, dB in zip("ab", pair)
     ]
-    assert summary.verdict(summary.by_side(rows), "psnr", 3)[0].startswith("No clear winner")
+    assert verdict.ranking(summary.by_side(rows), True, 3)[0].startswith("No clear winner")
 
 
-def test_names_stay_text_and_the_page_needs_nothing_else(out):
-    with (out / "results.csv").open(newline="") as file:
-        assert next(csv.DictReader(file))["picture"] == f"'{HOSTILE}"
-    page = (out / "report.html").read_text(encoding="utf-8")
-    assert "<img src=x" not in page
-    assert not re.search(r"""(src|href)="(?!data:)|https?:""", re.sub(r"base64,[^\"]*", "", page))
-
-
-def test_the_page_holds_both_plots_with_each_side_in_its_colour(out):
-    page = (out / "report.html").read_text(encoding="utf-8")
-    against_noise, against_time = (
-        b64decode(data).decode() for data in re.findall(r'svg\+xml;base64,([^"]*)', page)
-    )
-    assert "shot noise" in against_noise
-    assert "seconds a picture" in against_time
-    for colour in plots.COLOURS[:2]:
-        assert f"background: {colour}" in page
-        assert f"stroke: {colour}" in against_noise
-        assert f"stroke: {colour}" in against_time
-
-
-PROBE = """<script>addEventListener("load", () => {
-  const pixels = (id) => byId(id).toDataURL(), found = {};
-  const set = (id, value, kind) => {
-    byId(id).value = value;
-    byId(id).dispatchEvent(new Event(kind));
-  };
-  const changes = (id, act) => { const before = pixels(id); act(); return pixels(id) !== before; };
-  found.wipe = changes("wiped", () => set("wipe", 0, "input"));
-  found.sides = pixels("first") !== pixels("second");
-  found.errors = pixels("first-error") !== pixels("second-error");
-  found.zoom = changes("second", () => set("zoom", 8, "input"));
-  const drag = new PointerEvent("pointermove", { buttons: 1, movementX: 40 });
-  found.synchronised = changes("second-error", () => byId("first").dispatchEvent(drag));
-  const next = byId("picture").options[1].value;
-  found.picture = changes("first", () => set("picture", next, "change"));
-  set("right", "direct", "change");
-  found.same = pixels("first") === pixels("second");
-  found.title = document.title === "direct against remosaic";
-  document.body.textContent = "FOUND" + JSON.stringify(found);
-});</script>"""
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_report_works_in_a_browser(out, tmp_path):
-    page = tmp_path / "page.html"
-    page.write_text((out / "report.html").read_text(encoding="utf-8") + PROBE, encoding="utf-8")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = ["chromium", *flags, f"--user-data-dir={tmp_path}", "--dump-dom", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    found = json.loads(re.search(r"FOUND(\{.*?\})", dom)[1])
-    assert len(found) == 8
-    assert all(found.values()), found
-
-
-def test_a_real_raw_has_no_truth(cli, tmp_path):
+def test_a_raw_file_has_no_truth(cli, tmp_path):
     status, output, _ = cli(
         "compare",
         ROOT / "samples/bayer.dng",
@@ -151,11 +76,13 @@ def test_a_real_raw_has_no_truth(cli, tmp_path):
         (tmp_path / "results.json").read_text(),
         (tmp_path / "results.csv").read_text(),
     ):
-        assert "psnr" not in text.lower()
+        assert '"psnr"' not in text
+        assert not re.search(r"\breal raw|,psnr,", text)
     direct, bilinear = (
         s["mean"] for s in json.loads((tmp_path / "results.json").read_text())["sides"].values()
     )
-    assert direct["noise"] > 0 < bilinear["false_colour"]
+    assert direct["noise"] > 0 < bilinear["stray_colour"]
+    assert direct["withheld"] > bilinear["withheld"]
 
 
 @pytest.mark.parametrize(
@@ -178,8 +105,8 @@ def test_every_side_shows_the_same_scene_in_the_same_place(spec):
     assert rf.psnr(result / 255, isp.colour.encode(scene)) > 33
 
 
-def test_no_side_falls_back(cli, folder, tmp_path):
-    status, _, errors = cli("compare", folder, "-o", tmp_path, "--cfa", "RGB/GBR/BRG")
+def test_no_side_falls_back(cli, tmp_path):
+    status, _, errors = cli("compare", "photo.png", "-o", tmp_path, "--cfa", "RGB/GBR/BRG")
     assert (status, "no encoder" in errors) == (1, True)
 
 
@@ -199,10 +126,10 @@ def test_measures_without_truth_see_their_artefacts():
     found = [
         metrics.without_truth(p.round().astype(np.uint8), cfa) for p in (grey, grid, noisy, fringed)
     ]
-    assert max(found[0].values()) < 0.3
+    assert max(found[0][key] for key in ("stray_colour", "cfa_energy", "noise")) < 0.3
     assert found[1]["cfa_energy"] == pytest.approx(3, rel=0.05)
     assert found[2]["noise"] == pytest.approx(4, rel=0.15)
-    assert found[3]["false_colour"] > 2 > 5 * found[2]["false_colour"]
+    assert found[3]["stray_colour"] > 2 > 5 * found[2]["stray_colour"]
 
 
 def test_lpips_is_used_only_with_its_weights(monkeypatch, tmp_path):
@@ -218,20 +145,135 @@ def test_lpips_is_used_only_with_its_weights(monkeypatch, tmp_path):
     assert metrics.against_truth(black, white)["lpips"] == 2
 
 
-def test_eval(cli, folder):
-    protocols = [
-        word for name in ("srgb", "raw", "noisy", "sensor") for word in ("--protocol", name)
-    ]
-    results = json.loads(
-        cli("eval", folder / "b.png", "--method", "lmmse", "--cfa", "quad", *protocols, "--json")[1]
+def test_a_mosaic_in_a_picture_format_is_a_raw_and_its_notices_reach_the_terminal(cli):
+    status, output, _ = cli(
+        "compare", saved_mosaic("a.tif"), "--cfa", "nona", "-o", "out", *CLASSICAL
     )
-    srgb, raw, noisy, sensor = (row["scores"]["quad"]["psnr"] for row in results["quality"])
-    truth = np.asarray(Image.open(folder / "b.png")) / 255
-    result = isp.demosaic(rf.mosaic(truth, "quad"), "quad", "lmmse", encoding="srgb")
-    assert srgb == pytest.approx(
-        rf.psnr((result.clip(0, 1) * 255).round()[10:-10, 10:-10] / 255, truth[10:-10, 10:-10]),
-        abs=0.01,
+    assert (status, results()["inputs"]) == (0, "raws")
+    assert re.search(r"Note: a.tif: the pixels show quad.*nona", output)
+    assert "no noise was added" in output
+    assert "names no CFA" in cli("compare", "a.tif", "-o", "other", *CLASSICAL)[2]
+    for order in ["photo.png", "a.tif"], ["a.tif", "photo.png"]:
+        assert "in one run" in cli("compare", *order, "--cfa", "quad", "-o", "other", *CLASSICAL)[2]
+
+
+def test_a_grey_photograph_among_others_stays_a_photograph(cli):
+    Image.fromarray(data.camera()[100:196, 200:296]).save("grey.png")
+    output = cli("compare", "grey.png", "photo.png", "--cfa", "quad", "-o", "out", *CLASSICAL)[1]
+    assert "with shot noise 0.001 and read variance 4e-06" in output
+    assert "2 pictures" in output
+
+
+def test_the_look_is_not_scored_as_error():
+    def psnr(**options):
+        sides = compare_sides("dim.png", sides=["direct", "bilinear"], noise=0, **options)
+        return np.array([side["mean"]["psnr"] for side in sides.results["sides"].values()])
+
+    Image.fromarray(COFFEE // 2).save("dim.png")
+    plain, full = psnr(), psnr(pipeline="full", overrides={"exposure.stops": 0.5})
+    assert full[0] > full[1] + 3
+    assert full[0] > plain[0] - 7  # brighter and sharper, so errors are larger
+
+
+def test_a_blur_after_demosaicking_does_not_blur_its_own_truth():
+    stages = (
+        "black_level, white_balance, demosaic, {denoise: {noise: {shot: 0.1, read: 0.01}}}, ccm"
     )
-    assert noisy < raw < sensor
-    assert results["identification"]["carriers"] == {"quad": {"quad": 4}}
-    assert "Identification by signature" in cli("eval", folder / "b.png", "--cfa", "bayer")[1]
+    Path("soft.yaml").write_text(f"stages: [{stages}]")
+    found = compare_sides("photo.png", sides=["direct", "soft.yaml"], noise=0).results
+    assert found["verdict"][0].startswith("direct beats soft.yaml")
+    assert "differ in more than demosaicking" in found["notices"][0]
+
+
+def test_a_colour_cast_is_named():
+    Path("cast.py").write_text(
+        "import isp\n"
+        "def blue(mosaic, cfa):\n"
+        "    return isp.demosaic(mosaic, cfa, 'lmmse', encoding='srgb') * [1, 1, 1.1]"
+    )
+    sides = ["lmmse", "cast:blue", "bilinear"]
+    found = compare_sides(saved_mosaic("a.png"), sides=sides, cfa="quad").results
+    (cast,) = (text for text in found["verdict"] if "mean colour" in text and "cast:blue" in text)
+    assert "cast:blue is bluer than lmmse" in cast
+    lmmse, blue = map(float, re.findall(r"([\d.]+)% for", cast))
+    assert blue > 5 > 1 > lmmse
+
+
+def test_a_pattern_that_one_side_leaves_is_named():
+    sides = {name: {"mean": {"cfa_energy": level}} for name, level in zip("abc", (9, 1.8, 2.5))}
+    (sentence,) = verdict.patterns(sides)
+    assert sentence.startswith("a leaves a visible pattern, of 9.0 codes against 1.8 for b")
+
+
+def test_a_bayer_raw_is_sampled_again_in_blocks(cli):
+    isp.write(
+        photograph(
+            isp.colour.decode(data.coffee()[:288, 200:488] / 255), isp.CFA.parse("GRBG"), 1e-4, 0
+        ),
+        "b.dng",
+    )
+    output = cli("compare", "b.dng", "-o", "out")[1]
+    assert "b.dng: Bayer, so binned to RGB at half size and sampled again as quad" in output
+    assert output.startswith("direct beats remosaic")
+    assert {row["cfa"] for row in results()["pictures"]} == {"quad:RGGB"}
+    assert "sampled again" not in cli("compare", "b.dng", "-o", "out", *CLASSICAL)[1]
+
+
+def test_resampling_keeps_the_noise_and_registers_the_colours():
+    ramp = np.add.outer(np.arange(192), 2 * np.arange(192))[..., None] * np.ones(3) / 1000
+    raw = isp.Frame.from_mosaic(rf.mosaic(ramp, "GBRG"), "GBRG")
+    blocks = np.asarray(in_blocks(raw, isp.CFA.parse("nona")))
+    wanted = cv2.resize(ramp[..., 0], (96, 96), interpolation=cv2.INTER_AREA)
+    np.testing.assert_allclose(blocks[5:-5, 5:-5], wanted[5:-5, 5:-5], atol=3e-4)
+    flat = photograph(np.full((384, 384, 3), 0.3, np.float32), isp.CFA.parse("bayer"), 1e-3, 0)
+    quad = in_blocks(flat, isp.CFA.parse("quad"))
+    for colour in 0, 1:
+        samples = np.asarray(quad)[rf.tiled(quad.meta.cfa.tile, (192, 192)) == colour]
+        stated = quad.meta.noise.shot[colour] * samples.mean() + quad.meta.noise.read[colour]
+        assert samples.var() == pytest.approx(stated, rel=0.2)
+
+
+def test_a_synthetic_raw_is_called_so_and_scored_against_its_truth(cli):
+    cli("synth", "full", "photo.png", "-o", "raws", "--format", "npy")
+    output = cli("compare", "raws", "-o", "out", *CLASSICAL)[1]
+    assert "These are synthetic raws" in output
+    assert re.match(r"lmmse beats bilinear by .* dB in PSNR", output)
+
+
+def test_neither_blur_nor_leftover_noise_wins_on_withheld_samples():
+    def blurred(mosaic, cfa):
+        return cv2.GaussianBlur(isp.demosaic(mosaic, cfa, encoding="srgb"), (0, 0), 1.5)
+
+    def score(**parameters):
+        pipeline = common_pipeline(False).but({f"demosaic.{k}": v for k, v in parameters.items()})
+        plan = pipeline.plan(raw)
+        return withheld.score(pipeline, plan, withheld.sample(plan), 0)["withheld"]
+
+    scene = isp.colour.decode(data.coffee()[60:300, 200:440] / 255)
+    raw = photograph(scene, isp.CFA.parse("quad"), 2e-3, 0)
+    assert score() > max(score(method=blurred), score(denoise=0)) + 0.2
+
+
+def test_niqe_rises_with_noise_and_with_blur():
+    photo = data.chelsea()
+    noisy = np.random.default_rng(0).normal(photo, 25).clip(0, 255).astype(np.uint8)
+    clean, *spoilt = (niqe([p]) for p in (photo, noisy, cv2.GaussianBlur(photo, (0, 0), 3)))
+    assert 1.5 * clean < min(spoilt)
+
+
+def test_a_measure_plugs_in_and_its_agreement_is_counted(cli):
+    Path("mine.py").write_text(
+        "import numpy as np\n"
+        "def fringes(picture):\n"
+        "    return abs(np.diff(picture[..., 0] - picture[..., 1])).mean()\n"
+        "def fails(picture):\n"
+        "    return np.nan"
+    )
+    words = "compare", "photo.png", "-o", "out", *CLASSICAL, "--noise", 0, "--agreement"
+    output = cli(*words, "--measure", "mine:fringes")[1]
+    for key in "withheld", "mine:fringes":
+        assert results()["agreement"][key] == {"agreed": 1, "trials": 1}
+    assert "mine:fringes" not in " ".join(results()["verdict"])
+    assert re.search(r"mine:fringes +1 of 1", output)
+    assert "the measure mine:fails returned nan" in cli(*words, "--measure", "mine:fails")[2]
+    assert "unknown measure" in cli(*words, "--measure", "arniqa")[2]

@@ -1,5 +1,6 @@
 """Rendered targets: resolution, and what remosaicking does to noise."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,11 @@ SIZE, OVERSAMPLE, SLANT = 192, 8, np.radians(5)
 
 def _distance(size: int, step: float) -> Floats:
     """From the slanted edge, in pixels, at the centres of `size` samples a side."""
-    y, x = (np.indices((size, size)) + 0.5) * step - SIZE / 2
-    return np.asarray(x * np.cos(SLANT) - y * np.sin(SLANT))
+    line = (np.arange(size) + 0.5) * step - SIZE / 2
+    return np.asarray(line * np.cos(SLANT) - line[:, None] * np.sin(SLANT))
 
 
+@cache
 def slanted_edge() -> Floats:
     """Grey, at a contrast of 4 to 1, as square photosites see it through a perfect lens."""
     fine = np.where(_distance(SIZE * OVERSAMPLE, 1 / OVERSAMPLE) > 0, 0.6, 0.15)

@@ -1,6 +1,7 @@
 """The report: one HTML file that needs nothing else."""
 
 from base64 import b64encode
+from functools import partial
 from typing import Any
 
 import imagecodecs
@@ -9,35 +10,51 @@ import numpy as np
 
 from isp_tuning.compare import plots, summary
 from isp_tuning.compare.bench import Bench
+from isp_tuning.compare.verdict import TRUSTED
+from isp_tuning.metrics.catalogue import MEASURES, ON_CHARTS
 
 
 def render(bench: Bench, results: dict[str, Any]) -> str:
-    sides, key = results["sides"], results["key"]
-    measure = summary.MEASURES[key]
-    y_label = measure.label + (f",{measure.unit}" if measure.unit else "")
-    noise = [(results["sweep_shot_noise"], side["against_noise"]) for side in sides.values()]
-    time = [([side["mean"]["seconds"]], [side["mean"][key]]) for side in sides.values()]
+    """The page for a bench and its `results`."""
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__ or ""), autoescape=True)
     templates.filters["lossless"] = _lossless
     return templates.get_template("report.html").render(
         results,
-        real=bench.real,
-        layers=[*sides, *([] if bench.real else ["truth"])],
-        table=summary.table(sides),
-        measures={k: m for k, m in summary.MEASURES.items() if k in results["pictures"][0]},
+        has_truth=bench.has_truth,
+        layers=[*results["sides"], *(["truth"] if bench.has_truth else [])],
+        cells=partial(summary.cells, results["sides"]),
+        measures=bench.measures,
+        on_charts=ON_CHARTS,
+        trusted=TRUSTED,
         views=bench.views,
         zone_plates=bench.zone_plates,
         colours=plots.COLOURS,
-        plots={
-            f"{y_label} against {x_label}": _data_url(
-                "svg+xml", plots.as_svg(plots.line_plot(series, x_label, y_label, log_x=log_x))
-            )
-            for series, x_label, log_x in [
-                (noise, "shot noise added" if bench.real else "shot noise", True),
-                (time, "seconds a picture", False),
-            ]
-        },
+        plots=_plots(results),
     )
+
+
+def _plots(results: dict[str, Any]) -> dict[str, str]:
+    """Each plot's URL, by its caption."""
+    sides, key = results["sides"], results["key"]
+    measure, shots = MEASURES[key], results["sweep_shot_noise"]
+    y_label = f"{measure.title}\n({measure.better} is better)"
+    noise = "shot noise" if results["inputs"] == "pictures" else "shot noise added"
+    figures = {
+        "With simulated noise, on the middles of the first few inputs. A sample's variance is its "
+        "value times the shot noise, so noise grows to the right.": plots.line_plot(
+            {name: (shots, side["against_noise"]) for name, side in sides.items()},
+            f"{noise} (variance at white, with white at 1)",
+            y_label,
+            log_x=True,
+        ),
+        "Quality against time, on the inputs. The top left is best.": plots.line_plot(
+            {name: ([s["mean"]["seconds"]], [s["mean"][key]]) for name, s in sides.items()},
+            "seconds a picture (lower is better)",
+            y_label,
+            log_x=False,
+        ),
+    }
+    return {text: _data_url("svg+xml", plots.as_svg(figure)) for text, figure in figures.items()}
 
 
 def _lossless(picture: np.ndarray) -> str:

@@ -1,11 +1,10 @@
 """The routes that are compared: each is the common pipeline with another way to demosaic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from isp.config.overrides import parse_overrides
 from isp.config.registry import METHODS
 from isp.engine.pipeline import Pipeline
 from isp.engine.plan import Plan
@@ -13,13 +12,13 @@ from isp.engine.stage import Stage
 from isp.errors import SettingsError, unknown
 from isp.model.frame import Frame
 from isp.model.metadata import Domain
-from isp.ops import Curve, Op
-from isp.ops.point import Quantise
+from isp_stages.demosaic.plug import is_users_own
 from isp_stages.demosaic.stage import Demosaic
 from isp_stages.raw.binning import Bin
 from isp_stages.raw.mosaic import Mosaic
 from isp_tuning.compare.upscale import Upscale
-from isp_tuning.evaluate.protocols import method_settings
+from isp_tuning.evaluate.specs import Spec
+from isp_tuning.evaluate.truth import shown
 
 ROUTES = {
     "direct": "the network, on the sensor's own mosaic",
@@ -29,33 +28,33 @@ ROUTES = {
     "binned": "blocks binned to Bayer, the network, then upscaling",
 }
 DEFAULT = ("direct", "remosaic")
+FOR_BLOCKS = frozenset(ROUTES) - {"direct"}
+"""The routes that differ from `direct` only where the CFA has blocks."""
 
 
 @dataclass(frozen=True)
 class Side:
+    """One route from a raw to a picture."""
+
     name: str
     description: str
     pipeline: Pipeline
 
     @classmethod
-    def parse(cls, spec: str, common: Pipeline) -> Side:
-        """A route, method, model or YAML file, then any `stage.parameter=value`, between spaces."""
-        first, *changes = (
-            [spec]
-            if spec.lower().endswith((".yaml", ".yml", ".safetensors")) and "=" not in spec
-            else spec.split() or [""]
-        )
-        if "=" in first:
-            first, changes = "", [first, *changes]
-        pipeline = _route(first, common).but(parse_overrides(changes))
+    def parse(cls, text: str, common: Pipeline) -> Side:
+        """A `Spec` whose target is a route, a method, a model or a pipeline."""
+        spec = Spec.parse(text)
+        pipeline = _route(spec, common).but(spec.overrides)
         if pipeline.gives_raw:
-            raise SettingsError(f"the side {spec} gives no picture: it needs demosaic and ccm")
+            raise SettingsError(f"the side {spec.name} gives no picture: it needs demosaic and ccm")
         # No side may silently become another.
         stages = (
             stage.replace(fallback=False) if isinstance(stage, Demosaic) else stage
             for stage in pipeline.stages
         )
-        return cls(spec, ROUTES.get(spec, ""), Pipeline(stages, pipeline.name))
+        unlabelled = replace(spec, label="").name
+        description = ROUTES.get(unlabelled, unlabelled if spec.label else "")
+        return cls(spec.name, description, Pipeline(stages, pipeline.name))
 
     def until_colour(self) -> Side:
         """Without its look, so that it ends in linear light."""
@@ -66,11 +65,11 @@ class Side:
     def develop(self, raw: Frame) -> tuple[np.ndarray, Plan]:
         """The result as it would be shown: 8-bit, with a display's encoding."""
         plan = self.pipeline.plan(raw)
-        finish: list[Op] = [] if plan.meta.encoding.transfer else [Curve.transfer("srgb")]
-        return plan.render(*finish, Quantise(8)), plan
+        return shown(plan), plan
 
 
-def _route(name: str, common: Pipeline) -> Pipeline:
+def _route(spec: Spec, common: Pipeline) -> Pipeline:
+    name = spec.target
     if not name:
         return common
     if name.lower().endswith((".yaml", ".yml")) or name in ("full", "fast", "linear"):
@@ -89,8 +88,8 @@ def _route(name: str, common: Pipeline) -> Pipeline:
         "binned": [Bin(), direct, Upscale()],
     }
     if name not in routes:
-        settings = method_settings(name)
-        if settings["method"] not in METHODS.names():
+        settings = spec.demosaic_parameters()
+        if not (is_users_own(name) or settings["method"] in METHODS.names()):
             raise SettingsError(unknown("side", name, {*ROUTES, *METHODS.names(), "base", "large"}))
         routes[name] = [own.replace(**settings)]
     return Pipeline([*stages[:at], *routes[name], *stages[at + 1 :]], name)

@@ -1,50 +1,32 @@
-"""Means, paired intervals and the verdict."""
+"""Means, paired intervals, agreement between measures, and tables."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
+
+from isp_tuning.metrics.catalogue import MEASURES, Measure
+
+type Sides = Mapping[str, Mapping[str, Any]]
+"""The figures of each side, by its name."""
+
+# Two sides whose PSNR is closer than this have no rank for another measure to agree with.
+TIE_DB = 0.1
 
 
-class Measure(NamedTuple):
-    label: str
-    digits: int
-    higher_is_better: bool = False
-    unit: str = ""
-
-
-MEASURES = {
-    "psnr": Measure("PSNR", 2, True, " dB"),
-    "ssim": Measure("SSIM", 4, True),
-    "ciede2000": Measure("CIEDE2000", 3),
-    "false_colour": Measure("false colour", 3),
-    "lpips": Measure("LPIPS", 4),
-    "cfa_energy": Measure("CFA energy", 3),
-    "noise": Measure("noise", 3),
-    "seconds": Measure("seconds", 3),
-}
-PROBES = {
-    "peak_megabytes": Measure("peak MB", 0),
-    "mtf50": Measure("MTF50", 3, True),
-    "zone_plate_colour": Measure("zone plate colour", 1),
-}
-
-
-def by_side(rows: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+def by_side(
+    rows: list[dict[str, Any]], measures: Mapping[str, Measure] = MEASURES
+) -> dict[str, dict[str, Any]]:
     """Each side's means, and its paired difference from the first side."""
-    keys, names = (
-        [key for key in MEASURES if key in rows[0]],
-        list(dict.fromkeys(r["side"] for r in rows)),
-    )
-    values = np.array([[row[key] for key in keys] for row in rows]).reshape(
-        -1, len(names), len(keys)
-    )
+    keys = [key for key in measures if key in rows[0]]
+    names, values = _side_names(rows), _values(rows, keys)
+    differences = (values - values[:, :1]).transpose(1, 2, 0)
     return {
         name: {
             "mean": dict(zip(keys, values[:, i].mean(0).tolist())),
-            "difference": dict(zip(keys, map(paired, (values[:, i] - values[:, 0]).T)))
-            if i
-            else {},
+            "difference": dict(zip(keys, map(paired, differences[i]))) if i else {},
         }
         for i, name in enumerate(names)
     }
@@ -55,55 +37,48 @@ def paired(differences: np.ndarray) -> dict[str, Any]:
     mean, count = float(differences.mean()), len(differences)
     if count < 2:
         return {"mean": mean, "interval": None}
-    reach = float(stats.t.ppf(0.975, count - 1) * differences.std(ddof=1) / np.sqrt(count))
+    reach = float(stdtrit(count - 1, 0.975) * differences.std(ddof=1) / np.sqrt(count))
     return {"mean": mean, "interval": [mean - reach, mean + reach]}
 
 
-def verdict(sides: dict[str, dict[str, Any]], key: str, pictures: int) -> list[str]:
-    """A sentence for each side against the first."""
-    measure, (first, *others), sentences = MEASURES[key], sides, []
-    for other in others:
-        difference = sides[other]["difference"][key]
-        mean, interval = difference["mean"], difference["interval"]
-        better, worse = (other, first) if (mean > 0) == measure.higher_is_better else (first, other)
-        amount = f"{abs(mean):.{measure.digits}f}{measure.unit} in {measure.label}"
-        if round(mean, measure.digits) == 0 or (interval and interval[0] <= 0 <= interval[1]):
-            sentences.append(
-                f"No clear winner between {first} and {other}: they differ by {amount}"
-            )
-        elif key == "false_colour":  # with no truth, that is no proof of a better picture
-            sentences.append(f"{better} measures lower than {worse} by {amount}")
-        else:
-            sentences.append(f"{better} beats {worse} by {amount}")
-        if interval:
-            edges = sorted(edge * (np.sign(mean) or 1) for edge in interval)
-            span = " to ".join(f"{edge:.{measure.digits}f}" for edge in edges)
-            sentences[-1] += f" (95% interval {span}, {pictures} pictures)."
-        else:
-            sentences[-1] += ", on one picture, which gives no interval."
-    if key == "false_colour":
-        plates = ", ".join(f"{side['zone_plate_colour']:.1f} for {n}" for n, side in sides.items())
-        sentences.append(
-            "Real colour detail counts as false here, so this is weak evidence. "
-            f"On a rendered grey zone plate, false colour is {plates}."
-        )
-    return sentences
+def agreement(rows: list[dict[str, Any]], measures: Mapping[str, Measure]) -> dict[str, Any]:
+    """For each measure, the `trials` (two sides on one picture) in which it `agreed` with PSNR."""
+    values = _values(rows, ["psnr", *measures])
+    first, second = np.transpose(list(combinations(range(values.shape[1]), 2)))
+    gains = (values[:, first] - values[:, second]).reshape(-1, values.shape[2])
+    psnr, *others = np.sign(gains[abs(gains[:, 0]) > TIE_DB]).T
+    return {
+        key: {
+            "agreed": int((sign == (psnr if measure.higher_is_better else -psnr)).sum()),
+            "trials": len(psnr),
+        }
+        for (key, measure), sign in zip(measures.items(), others)
+    }
 
 
-def table(sides: dict[str, dict[str, Any]]) -> tuple[list[str], list[list[str]]]:
+def cells(sides: Sides, key: str, measure: Measure) -> list[str]:
+    """Each side's figure, with its paired difference where that has an interval."""
+    found = []
+    for side in sides.values():
+        text, difference = measure.text((side | side["mean"])[key]), side["difference"].get(key)
+        if difference and difference["interval"]:
+            reach = measure.text(difference["interval"][1] - difference["mean"])
+            text += f" ({difference['mean']:+z.{measure.digits}f} ± {reach})"
+        found.append(text)
+    return found
+
+
+def table(sides: Sides, measures: Mapping[str, Measure]) -> tuple[list[str], list[list[str]]]:
     """A header and rows: one row for each measure, and one column for each side."""
-    rows = []
-    for key in next(iter(sides.values()))["mean"]:
-        rows.append([MEASURES[key].label, *(_cell(side, key) for side in sides.values())])
-    for key, (label, digits, *_) in PROBES.items():
-        rows.append([label, *(f"{side[key]:.{digits}f}" for side in sides.values())])
-    return ["", *sides], rows
+    rows = [[m.title, m.better, *cells(sides, key, m)] for key, m in measures.items()]
+    return ["", "better", *sides], rows
 
 
-def _cell(side: dict[str, Any], key: str) -> str:
-    digits, difference = MEASURES[key].digits, side["difference"].get(key)
-    text = f"{side['mean'][key]:.{digits}f}"
-    if difference and difference["interval"]:
-        reach = difference["interval"][1] - difference["mean"]
-        text += f" ({difference['mean']:+.{digits}f} ± {reach:.{digits}f})"
-    return text
+def _side_names(rows: list[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(row["side"] for row in rows))
+
+
+def _values(rows: list[dict[str, Any]], keys: list[str]) -> np.ndarray:
+    """Shaped (pictures, sides, keys)."""
+    values = np.array([[row[key] for key in keys] for row in rows])
+    return values.reshape(-1, len(_side_names(rows)), len(keys))

@@ -1,19 +1,19 @@
 """The protocols by which a demosaic method is scored on a picture."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-import isp
+from isp import arrays
 from isp.arrays import Floats
 from isp.engine.pipeline import Pipeline
-from isp.engine.stage import Stage
 from isp.grid.cfa import CFA
 from isp.grid.region import Region
 from isp.model.frame import Frame
 from isp.model.metadata import Domain, Metadata
-from isp_stages.demosaic.unified import weights
 from isp_tuning import metrics
+from isp_tuning.evaluate.truth import shown
 from isp_tuning.synth.standard_camera import (
     CAMERA_FROM_SRGB,
     GAINS,
@@ -24,23 +24,6 @@ from isp_tuning.synth.standard_camera import (
 from isp_tuning.synth.synthesis import Synthesis
 
 EXPOSURE = 0.9
-
-
-def method_settings(method: str) -> dict[str, Any]:
-    """The parameters of `demosaic` for a method's or a model's name, with no fall-back."""
-    if method in weights.SHIPPED or method.endswith(".safetensors"):
-        return {"method": "unified", "model": method, "fallback": False}
-    return {"method": method, "fallback": False}
-
-
-def checked_method(method: str) -> str:
-    """A method that exists, or a model that loads, named so that it does from any folder."""
-    settings = method_settings(method)
-    Stage.named("demosaic", **settings)
-    if "model" not in settings:
-        return method
-    weights.load(method)
-    return weights.portable(method)
 
 
 def _look() -> Pipeline:
@@ -70,22 +53,31 @@ def _noisy(scene: Floats, cfa: CFA, seed: int) -> Frame:
     return Frame(codes.round().clip(0, meta.sensor.levels.white).astype(np.uint16), meta)
 
 
-def score(picture: Floats, protocol: str, cfa: CFA, method: str, seed: int) -> tuple[float, float]:
-    """PSNR and SSIM."""
-    settings, peak = method_settings(method), 255
+def as_it_is(mosaic: Frame, settings: Mapping[str, Any]) -> np.ndarray:
+    """The 8-bit picture from a mosaic of sRGB values, with nothing but `demosaic` between them."""
+    encoded = Frame(mosaic.pixels, mosaic.meta.replace(transfer="srgb"))
+    return shown(Pipeline([{"demosaic": {"denoise": 0, **settings}}]).plan(encoded))
+
+
+def score(
+    picture: Floats, protocol: str, cfa: CFA, settings: Mapping[str, Any], seed: int
+) -> tuple[float, float]:
+    """PSNR and SSIM of the `demosaic` stage with these parameters."""
     if protocol == "srgb":
         like = Metadata(Domain.MOSAIC, (1, 1)).replace(cfa=cfa, transfer="srgb")
         mosaic = np.asarray(Pipeline(["demosaic"]).reverse(picture, like))
-        pair = isp.demosaic(mosaic, cfa, encoding="srgb", **settings), picture
+        result = as_it_is(Frame.from_mosaic(mosaic, cfa), settings)
     else:
-        scene = unrender(picture) * np.float32(EXPOSURE)
+        scene = unrender(picture)
+        scene *= np.float32(EXPOSURE)
         raw = photograph(scene, cfa, 0, seed) if protocol == "raw" else _noisy(scene, cfa, seed)
         overrides = {f"demosaic.{key}": value for key, value in settings.items()}
         linear = np.asarray(Pipeline.load("linear", overrides).run(raw))
         if protocol == "sensor":
-            result, truth = (rgb @ CAMERA_FROM_SRGB.T / GAINS for rgb in (linear, scene))
-            return metrics.psnr(result, truth, 1), metrics.ssim(result, truth, 1)
-        shown = Frame.from_rgb((linear / EXPOSURE).clip(0, 1), Domain.WORKING_RGB)
-        pair = np.asarray(_look().run(shown)), picture
-    result, truth = ((peak * rgb.clip(0, 1)).round() for rgb in pair)
+            to_sensor = (CAMERA_FROM_SRGB.T / GAINS).astype(np.float32)
+            linear, scene = linear @ to_sensor, scene @ to_sensor
+            return metrics.psnr(linear, scene, 1), metrics.ssim(linear, scene, 1)
+        linear /= np.float32(EXPOSURE)
+        result = shown(_look().plan(Frame.from_rgb(linear.clip(0, 1, linear), Domain.WORKING_RGB)))
+    truth = arrays.quantise(picture, 255, 8)
     return metrics.psnr(result, truth), metrics.ssim(result, truth)

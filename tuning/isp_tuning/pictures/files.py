@@ -45,6 +45,11 @@ def read_picture(path: Path) -> Floats:
     return np.asarray(arrays.transpose_flip(rgb, *ORIENTATIONS.get(orientation, ORIENTATIONS[1])))
 
 
+def is_grey(picture: Floats) -> bool:
+    """Whether a picture's three colours are alike, as they are in a mosaic that is read as one."""
+    return not np.ptp(picture[::7, ::7], axis=2).any()
+
+
 def _shallow(picture: Image.Image) -> tuple[Floats, Floats | None]:
     if picture.mode == "F":
         raise InputError("it holds floats: save it with 8 or 16 bits")

@@ -56,7 +56,7 @@ function choose() {
     shown[`${id}Error`] = errorMap(shown[own], truth || shown[other]);
     byId(`${id}-name`).textContent = byId(own).value;
     const reference = truth ? "the truth" : byId(other).value;
-    byId(`${id}-error-name`).textContent = `${byId(own).value} less ${reference}, times ${ERROR_GAIN}`;
+    byId(`${id}-error-name`).textContent = `Difference of ${byId(own).value} from ${reference}, times ${ERROR_GAIN}`;
   }
   draw();
 }
@@ -66,13 +66,24 @@ addEventListener("load", () => {
   for (const id of ["zoom", "wipe"]) byId(id).addEventListener("input", draw);
   addEventListener("resize", draw);
   for (const canvas of document.querySelectorAll("canvas")) {
+    // A finger's movementX is not reliable, so the last place is kept.
+    let last;
+    canvas.addEventListener("pointerdown", (event) => {
+      canvas.setPointerCapture(event.pointerId);
+      last = event;
+    });
+    canvas.addEventListener("lostpointercapture", () => (last = undefined));
     canvas.addEventListener("pointermove", (event) => {
-      if (!event.buttons) return;
+      if (event.pointerId !== last?.pointerId) return;
       const step = devicePixelRatio / Number(byId("zoom").value);
-      centre.x = Math.min(Math.max(centre.x - (event.movementX * step) / shown.left.width, 0), 1);
-      centre.y = Math.min(Math.max(centre.y - (event.movementY * step) / shown.left.height, 0), 1);
+      const moved = (from, by, size) => Math.min(Math.max(from - (by * step) / size, 0), 1);
+      centre.x = moved(centre.x, event.clientX - last.clientX, shown.left.width);
+      centre.y = moved(centre.y, event.clientY - last.clientY, shown.left.height);
+      last = event;
       draw();
     });
   }
+  // On a dense screen, start as large as on a plain one.
+  byId("zoom").value = 2 ** Math.min(Math.round(Math.log2(2 * Math.max(devicePixelRatio, 1))), 4);
   choose();
 });
