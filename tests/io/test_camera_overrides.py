@@ -25,6 +25,7 @@ def test_any_kind_of_input_may_be_monochrome(tmp_path, scene, kind, by):
         }
         path.write_bytes(files[kind])
     keys = {"layout": {"width": 192, "height": 144, "bits": 14}, "ccm": np.diag([2, 1, 1]).tolist()}
+    keys |= {"black_level": rf.BLACK, "white_level": rf.WHITE}
     camera = isp.Camera(**keys, cfa="Mono" if by == "camera" else "quad").over(rf.CAMERA)
     frame = rf.develop(path, camera, "mono" if by == "cfa" else None)
     rf.assert_shows(frame, scene[..., [1, 1, 1]])
