@@ -28,6 +28,11 @@ def product(a: Array, b: Array, *, in_place: bool = False) -> Array:
     return namespace(a).multiply(a, b, out=reused_memory(a, in_place))
 
 
+def quotient(a: Array, b: Array, *, in_place: bool = False) -> Array:
+    """`a` over `b`, element by element."""
+    return namespace(a).divide(a, b, out=reused_memory(a, in_place))
+
+
 def weighted(
     a: Array, share_a: float, b: Array, share_b: float, offset: float = 0, *, in_place: bool = False
 ) -> Array:

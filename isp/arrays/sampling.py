@@ -86,12 +86,22 @@ def remap(pixels: Array, y: Array, x: Array, *, cubic: bool = False) -> Array:
     return sampled.reshape(*planes.shape[:-2], *grid.shape[:2]).movedim(-3, -1)
 
 
+def halved(pixels: Array) -> Array:
+    """The mean of each 2x2 square of `pixels`, whose sides are even."""
+    if isinstance(pixels, np.ndarray):
+        size = pixels.shape[1] // 2, len(pixels) // 2
+        return with_channel_axis(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+    rows = pixels[..., ::2, :, :] + pixels[..., 1::2, :, :]
+    return (rows[..., ::2, :] + rows[..., 1::2, :]) / 4
+
+
 def enlarged(pixels: Array, factor: int) -> Array:
-    """`pixels`, (rows, columns, channels), interpolated linearly to `factor` times each side."""
+    """`pixels`, (..., rows, columns, channels), interpolated linearly to `factor` times a side."""
     if isinstance(pixels, np.ndarray):
         return with_channel_axis(cv2.resize(pixels, None, fx=factor, fy=factor))
-    interpolate = namespace(pixels).nn.functional.interpolate
-    return interpolate(pixels.movedim(-1, 0)[None], None, factor, "bilinear")[0].movedim(0, -1)
+    planes, interpolate = pixels.movedim(-1, -3), namespace(pixels).nn.functional.interpolate
+    large = interpolate(planes.reshape(1, -1, *planes.shape[-2:]), None, factor, "bilinear")
+    return large.reshape(*planes.shape[:-2], *large.shape[-2:]).movedim(-3, -1)
 
 
 def look_up(table: Array, position: Array) -> Array:

@@ -117,6 +117,4 @@ class HalfLuma(Op):
         return Region(*(2 * edge for edge in region))
 
     def apply(self, pixels: Array, grid: Grid, region: Region) -> Array:
-        luma = arrays.mix(pixels, np.array([LUMA]) / 4)
-        rows = luma[::2] + luma[1::2]
-        return rows[:, ::2] + rows[:, 1::2]
+        return arrays.halved(arrays.mix(pixels, np.array([LUMA])))

@@ -68,7 +68,7 @@ class Gatherer:
         luma = np.zeros((height // 2, width // 2), np.float32)
         for plane, share in zip(guide, LUMA if len(guide) == 3 else [1]):
             even = arrays.from_half(plane[None, : 2 * len(luma), : width // 2 * 2])[0]
-            luma += share * cv2.resize(even, luma.shape[::-1], interpolation=cv2.INTER_AREA)
+            luma += share * arrays.halved(even)[..., 0]
         return luma
 
     def add(self, frame: Aligned) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from isp import arrays
-from isp.arrays import Array
+from isp.arrays import Array, Floats
 from isp.config.camera import NoiseTerms
 from isp.engine.plan import Plan
 from isp.engine.stage import Stage
@@ -65,7 +65,7 @@ def denoiser(meta: Metadata, luma: float, chroma: float, mosaic: CFA | None = No
 class WienerShrinkage(Neighbourhood):
     """Wiener shrinkage of each octave of luma and chroma, by its local energy against the noise."""
 
-    margin = 2 ** len(OCTAVES) + 2 ** (len(OCTAVES) - 1)
+    margin, step = 2 ** len(OCTAVES) + 2 ** (len(OCTAVES) - 1) + 2, (2, 2)
 
     def __init__(self, meta: Metadata, mosaic: CFA | None, luma: float, chroma: float) -> None:
         self.meta, self.compander = (
@@ -76,20 +76,43 @@ class WienerShrinkage(Neighbourhood):
         self.shares *= np.square([luma, chroma, chroma])
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        smooth = arrays.blur(pixels, [0.25, 0.5, 0.25])
-        variance = self.meta.variance(smooth, grid)
+        # The noise's strength is smooth, so half the size will do for it.
+        smooth, grid = arrays.halved(pixels), Grid(*(line[::2] for line in grid))
         if self.compander:
             variance = self.compander.deviation(self.compander.encode(smooth), grid, self.meta) ** 2
             pixels = self.compander.encode(pixels)
-        variance = arrays.mix(variance, OPPONENT**2)
-        fine, kept = arrays.mix(pixels, OPPONENT), 0
-        for octave, share in enumerate(self.shares):
-            taps = np.zeros(2 ** (octave + 1) + 1)
-            taps[:: 2**octave] = 0.25, 0.5, 0.25
-            coarse = arrays.blur(fine, taps)
-            detail = fine - coarse
-            energy = arrays.blur(detail * detail, (taps > 0) / 3) + 1e-20
-            kept = kept + detail * (1 - arrays.mix(variance, np.diag(share)) / energy).clip(0, 1)
-            fine = coarse
-        rgb = arrays.mix(fine + kept, OPPONENT.T)
+        else:
+            variance = self.meta.variance(smooth, grid)
+        variances = arrays.planar(arrays.mix(variance, OPPONENT**2) + 1e-20)
+        planes = arrays.planar(arrays.mix(pixels, OPPONENT))
+        rgb = arrays.mix(
+            arrays.merge(list(map(_denoised, planes, variances, self.shares.T))), OPPONENT.T
+        )
         return self.compander.decode(rgb) if self.compander else rgb
+
+
+def _denoised(plane: Array, half_variance: Array, shares: Floats) -> Array:
+    """One plane without its noise. The two coarse octaves are shrunk at half size."""
+    if not shares.any():
+        return plane
+    noise, coarse = _two_octaves(plane, arrays.enlarged(half_variance, 2), shares[:2], 1)
+    coarse_noise, _ = _two_octaves(arrays.halved(coarse), half_variance, shares[2:], 2)
+    noise = arrays.weighted(noise, 1, arrays.enlarged(coarse_noise, 2), 1, in_place=True)
+    return arrays.weighted(noise, -1, plane, 1, in_place=True)
+
+
+def _two_octaves(fine: Array, variance: Array, shares: Floats, step: int) -> tuple[Array, Array]:
+    """The noise in two octaves, the first of which has taps `step` apart, and what is left over."""
+    noises = []
+    for apart, share in zip((step, 2 * step), shares):
+        taps = np.zeros(2 * apart + 1)
+        taps[::apart] = 0.25, 0.5, 0.25
+        coarse = arrays.blur(fine, taps)
+        detail = fine - coarse
+        energy = arrays.blur(detail * detail, (taps > 0) / (3 * share**0.5))
+        detail = arrays.product(detail, variance, in_place=True)
+        noises.append(
+            arrays.quotient(detail, arrays.maximum(energy, variance, in_place=True), in_place=True)
+        )
+        fine = coarse
+    return arrays.weighted(noises[0], 1, noises[1], 1, in_place=True), fine
