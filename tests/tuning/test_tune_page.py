@@ -109,7 +109,7 @@ def user(tuning):
 
 def test_looking(user):
     page, whole = user.page, user.picture()
-    page.mouse.move(*user.place(100, 80))
+    page.mouse.move(*(pointer := user.place(100, 80)))
     expect(user.field("pixel")).to_contain_text("(100, 80) display-encoded RGB")
     shown, code = re.search(
         r"RGB: (.*) · raw \(100, 80\) R: (\d+)", user.field("pixel").inner_text()
@@ -124,11 +124,11 @@ def test_looking(user):
     page.mouse.wheel(0, -720)
     expect(user.field("zoom")).to_have_text("800%")
     before = user.picture()
-    user.drag(
-        user.field("picture"), *np.add(user.place(*np.array(before.shape[1::-1]) // 2), (40, 0))
-    )
+    page.mouse.down()
+    page.mouse.move(*np.add(pointer, (40, 0)), steps=2)
+    page.mouse.up()
     moved = user.picture()
-    assert any((moved[:, shift:] == before[:, :-shift]).all() for shift in (39, 40, 41))
+    assert abs(moved[:, 40:] - before[:, :-40]).max() <= 1
     assert np.count_nonzero(np.diff(moved, axis=1).any((0, 2))) <= moved.shape[1] // 8 + 1
 
     page.click("#actual")

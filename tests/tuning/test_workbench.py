@@ -29,7 +29,8 @@ GEOMETRY = {
 @pytest.fixture
 def raw(dng):
     """With a warp, a crop and a turn between the sensor and the picture."""
-    return dng(rf.codes(rf.sensor(rf.smooth_picture(SHAPE), "quad")), "quad", GEOMETRY)
+    scene = cv2.resize(rf.smooth_picture((36, 48)), SHAPE[::-1], interpolation=cv2.INTER_CUBIC)
+    return dng(rf.codes(rf.sensor(scene, "quad")), "quad", GEOMETRY)
 
 
 def changed(bench, name, **values):
@@ -72,7 +73,7 @@ def test_a_draft_looks_like_the_picture(pipeline, raw, monkeypatch):
             assert (draft.pixels[..., :3] > 0).all()
         else:
             assert (draft.refinable, exact.exact, exact.box) == (True, True, draft.box)
-            assert rf.psnr(draft.pixels[..., :3] / 255, exact.pixels[..., :3] / 255) > 33
+            assert rf.psnr(draft.pixels[..., :3] / 255, exact.pixels[..., :3] / 255) > 38
 
 
 def test_a_late_change_neither_measures_nor_demosaics_again(raw):
