@@ -4,6 +4,7 @@ Both steps track points by OpenCV's pyramidal Lucas-Kanade: first on thumbnails,
 turn of the whole frame, then on half-size previews, for a grid of nodes.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -143,16 +144,22 @@ def _pose(reference: np.ndarray, moving: np.ndarray) -> np.ndarray:
     corners = cv2.goodFeaturesToTrack(reference, 150, 0.001, max(reference.shape) / 24)
     if corners is None:
         return np.eye(2, 3)
-    corners = corners.reshape(-1, 2)
-    found, tracked = _tracked(reference, moving, corners, levels=4)
-    if tracked.sum() < 4:
-        return np.eye(2, 3)
-    pose, agreeing = cv2.estimateAffinePartial2D(
-        corners[tracked], found[tracked], ransacReprojThreshold=1
-    )
-    if pose is None or agreeing.sum() < max(4, len(corners) / 10):
-        return np.eye(2, 3)
-    return np.asarray(pose, float)
+    corners, best = corners.reshape(-1, 2), np.eye(2, 3)
+    most = max(3, len(corners) / 10)
+    # Phase correlation finds a shift that is beyond the tracker's reach, but a turn misleads it.
+    window = cv2.createHanningWindow(reference.shape[::-1], cv2.CV_32F)
+    far, _ = cv2.phaseCorrelate(reference.astype(np.float32), moving.astype(np.float32), window)
+    for shift in (0, 0), far:
+        found, tracked = _tracked(reference, moving, corners, 4, shift)
+        if tracked.sum() > most:
+            pose, agreeing = cv2.estimateAffinePartial2D(
+                corners[tracked], found[tracked], ransacReprojThreshold=1
+            )
+            if pose is not None and agreeing.sum() > most:
+                best, most = np.asarray(pose, float), agreeing.sum()
+        if most > len(corners) / 2:
+            break
+    return best
 
 
 def _better_fitting(
@@ -186,7 +193,11 @@ def _points(shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _tracked(
-    reference: np.ndarray, moving: np.ndarray, points: np.ndarray, levels: int
+    reference: np.ndarray,
+    moving: np.ndarray,
+    points: np.ndarray,
+    levels: int,
+    guess: Sequence[float] = (0, 0),
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where each (x, y) of the reference lies in `moving`, and whether it was found."""
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.01)
@@ -194,10 +205,11 @@ def _tracked(
         reference,
         moving,
         points,
-        points.copy(),
+        points + np.array(guess, np.float32),
         winSize=(WINDOW, WINDOW),
         maxLevel=levels,
         criteria=stop,
+        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
         minEigThreshold=1e-6,
     )
     return found.reshape(-1, 2), status.ravel() > 0

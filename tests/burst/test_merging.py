@@ -88,6 +88,13 @@ def test_monochrome_frames_merge():
     assert gain_of(frames, view(0)[..., [1, 1, 1]]) > 3
 
 
+@pytest.mark.parametrize(("shift", "degrees"), [(65, 0), (5, 6)])
+def test_a_large_shift_or_turn_is_found(shift, degrees):
+    pose = cv2.getRotationMatrix2D((150, 130), degrees, 1) + np.array([[0, 0, shift], [0, 0, 0]])
+    frames = [shoot(view(0), 0), shoot(view(1, cv2.warpAffine(scene(), pose, (300, 260))), 1)]
+    assert gain_of(frames, part=np.s_[30:-30, 30:130]) > 1
+
+
 def test_local_motion_is_followed():
     assert gain_of([shoot(view(index, bend=2), index) for index in range(6)]) > 1.5
 
