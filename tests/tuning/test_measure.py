@@ -130,6 +130,16 @@ def test_noise_that_is_smooth_from_pixel_to_pixel_counts():
     assert result.read_noise is None
 
 
+def test_stars_are_not_taken_for_read_noise():
+    rng = np.random.default_rng(0)
+    sky = rng.normal(0.004, 0.001, (400, 400)) + 0.1 * (rng.random((400, 400)) < 4e-4)
+    result = noise.measure([picture(sky)])
+    assert [level.deviation for level in result.levels] == pytest.approx(
+        [0.001] * len(result.levels), rel=0.05
+    )
+    assert result.read_noise is None
+
+
 def test_colour_against_known_errors():
     scene, corners = board(10, level=0.5)
     exact = colour.measure(picture(scene))

@@ -13,6 +13,7 @@ from isp.config.overrides import parse_overrides
 from isp.errors import SettingsError, printable
 
 if TYPE_CHECKING:
+    from isp.engine.pipeline import Pipeline
     from isp.grid.region import Box
     from isp_tuning.measure.limits import Verdict
     from isp_tuning.measure.result import Measurement
@@ -68,7 +69,6 @@ def measure(
 ) -> None:
     """Measure the sharpness, noise, colour or flatness of a raw or a picture."""
     from isp.batch.outputs import Outputs
-    from isp.engine.pipeline import Pipeline
     from isp_tuning.measure import subject
     from isp_tuning.measure.limits import check
     from isp_tuning.pictures import plot_files
@@ -82,14 +82,7 @@ def measure(
         raise SettingsError("--corners is for colour, in place of --roi")
     stages = None
     if pipeline or camera or cfa or settings or until or not all(map(subject.is_picture, sources)):
-        bare = kind in (Kind.NOISE, Kind.FLATNESS) and not (pipeline or until)
-        stages = (
-            Pipeline(subject.SENSOR_STAGES, "the bare mosaic")
-            if bare
-            else Pipeline.load(pipeline or "linear")
-        )
-        stages = stages.but(parse_overrides(settings))
-        stages = stages.until(until) if until else stages
+        stages = _pipeline(kind, pipeline, parse_overrides(settings), until)
     plot = plot or Path(f"{sources[0].stem}_{kind}.png")
     plot_files.check_suffix(plot)
     inputs = [*sources, *(Path(path) for path in (camera, limits, pipeline) if path)]
@@ -110,6 +103,19 @@ def measure(
         print(printable(f"wrote {plot}"))
     if not all(verdict.passed for verdict in verdicts):
         raise typer.Exit(1)
+
+
+def _pipeline(
+    kind: Kind, name: str | None, overrides: dict[str, Any], until: str | None
+) -> Pipeline:
+    from isp.engine.pipeline import Pipeline
+    from isp_tuning.measure.subject import SENSOR_STAGES
+
+    of_sensor = all(key.startswith(SENSOR_STAGES) for key in overrides)
+    if kind in (Kind.NOISE, Kind.FLATNESS) and of_sensor and not (name or until):
+        return Pipeline(SENSOR_STAGES, "the bare mosaic").but(overrides)
+    stages = Pipeline.load(name or "linear", overrides)
+    return stages.until(until) if until else stages
 
 
 def _measure(

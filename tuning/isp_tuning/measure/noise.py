@@ -192,7 +192,10 @@ def _flat_squares(subject: Subject) -> tuple[Floats, float]:
 
 
 def _by_level(level: Floats, variance: Floats) -> list[Level]:
-    lit = level > np.sqrt(variance)
+    if not len(level):
+        return []
+    # By the darkest squares' noise, since a square's own is raised by a star or a hot pixel.
+    lit = level > np.sqrt(np.median(variance[level <= np.quantile(level, 0.02)]))
     bins = np.where(lit, np.floor(2 * np.log2(level.clip(1e-9))), -np.inf)
     found = []
     for each in np.unique(bins):
@@ -201,7 +204,7 @@ def _by_level(level: Floats, variance: Floats) -> list[Level]:
         if own.sum() >= max(MIN_SQUARES, len(level) // 2000):
             deviation = float(np.sqrt(variance[own].mean()))
             found.append(Level(float(level[own].mean()), deviation, int(own.sum())))
-    return found
+    return found[:1] + [each for each in found[1:] if not each.dark]
 
 
 def _read_noise(levels: list[Level]) -> float | None:
