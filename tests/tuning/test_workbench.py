@@ -54,26 +54,40 @@ def test_a_view_at_true_size_is_that_part_of_the_picture(pipeline, raw):
             view = bench.view(stages, (60, 40), centre, 1)
             left, top, width, height = view.box
             assert view.pixels.dtype == np.uint8
-            assert (view.exact, view.size) == (True, whole.shape[1::-1])
+            assert (view.quality, view.size) == ("exact", whole.shape[1::-1])
             assert abs(view.pixels[..., :3] - whole[top:, left:][:height, :width]).max() <= 1
 
 
 @pytest.mark.parametrize("pipeline", ["classical", "binned", "remosaic"])
 def test_a_draft_looks_like_the_picture(pipeline, raw, monkeypatch):
-    monkeypatch.setattr(workbench, "EXACT_AT_ONCE", 0)
+    monkeypatch.setattr(workbench, "QUICK", 0)
+    monkeypatch.setattr(workbench, "KEPT", 0)
     bench = Workbench(raw, pipeline, overrides={"demosaic.method": "lmmse"})
     for zoom in None, 0.4:
         draft, exact = (
-            bench.view(bench.file.stages, (60, 60), (0.4, 0.6), zoom, refine=refine)
-            for refine in (None, lambda: None)
+            bench.view(bench.file.stages, (60, 60), (0.4, 0.6), zoom, quick=quick)
+            for quick in (True, False)
         )
-        assert not draft.exact
+        assert draft.quality == "draft"
         if pipeline == "remosaic":  # a mosaic shows as its periods' means
             assert not draft.refinable
             assert (draft.pixels[..., :3] > 0).all()
         else:
-            assert (draft.refinable, exact.exact, exact.box) == (True, True, draft.box)
+            assert (draft.refinable, exact.quality, exact.box) == (True, "exact", draft.box)
             assert rf.psnr(draft.pixels[..., :3] / 255, exact.pixels[..., :3] / 255) > 38
+
+
+def test_a_quick_view_starts_with_the_middle_and_a_slow_one_can_be_given_up(raw, monkeypatch):
+    monkeypatch.setattr(workbench, "QUICK", 20**2)
+    bench = Workbench(raw, "fast")
+    stages, later = bench.file.stages, changed(bench, "exposure", stops=1)
+    middle = bench.view(stages, (100, 60), zoom=1, quick=True)
+    with pytest.raises(ZeroDivisionError):
+        bench.view(stages, (100, 60), zoom=1, check=lambda: 1 / 0)
+    whole = bench.view(stages, (100, 60), zoom=1)
+    assert (middle.quality, middle.refinable, whole.quality) == ("middle", True, "exact")
+    assert abs(middle.pixels - whole.pixels[20:40, 40:60].astype(int)).max() <= 1
+    assert bench.view(later, (100, 60), zoom=1, quick=True).quality == "exact"
 
 
 def test_a_late_change_neither_measures_nor_demosaics_again(raw):
@@ -169,7 +183,7 @@ def test_only_files_that_were_given_can_be_named(raw, tmp_path, monkeypatch):
         (ROOT / "samples/warm.cube").copy(name)
     (tmp_path / "mine.py").write_text("open('ran', 'w')")
     bench = Workbench(raw, "classical", allow=["given.cube"])
-    assert bench.view(changed(bench, "lut", file="given.cube"), (9, 9)).exact
+    assert bench.view(changed(bench, "lut", file="given.cube"), (9, 9)).quality == "exact"
     for name, values in [
         ("lut", {"file": "other.cube"}),
         ("lut", {"file": "bare"}),

@@ -14,6 +14,9 @@ from isp.ops import Op, PointOp
 from isp.ops.geometry import Window
 from isp_tuning.tune.places import needed
 
+type Check = Callable[[], None]
+"""Is called before each tile, and may raise to give up."""
+
 
 class ExactRenderer:
     """Keeps the last few demosaicked regions, so that a later stage's change skips the network."""
@@ -21,34 +24,37 @@ class ExactRenderer:
     def __init__(self) -> None:
         # An op that needs the whole frame runs once, when its executor is made.
         self._executor = lru_cache(2)(lambda plan: Executor(plan.pixels, plan.ops))
-        self._kept = deque[tuple[Plan, Region, Array]](maxlen=3)
+        self._kept = deque[tuple[Plan, Region, Array]](maxlen=6)
 
-    def render(self, plans: Sequence[Plan], region: Region, *finish: Op) -> Array:
+    def holds(self, plans: Sequence[Plan], region: Region) -> bool:
+        """Return whether `render` would find the region demosaicked already."""
+        early, later = _split(plans)
+        return self._found(early, needed(later, early.meta.shape, region)) is not None
+
+    def render(self, plans: Sequence[Plan], region: Region, *finish: Op, check: Check) -> Array:
         """Return a region of the last of `Planner.plans`, after the ops `finish`."""
         early, later = _split(plans)
-        held, pixels = self._demosaicked(early, needed(later, early.meta.shape, region))
-        ops = [_Placed(held, early.meta.shape), *later, Window(region), *finish]
-        return Executor(pixels, ops).render()
+        wanted = needed(later, early.meta.shape, region)
+        if not (found := self._found(early, wanted)):
+            # With room for a wider filter among the later stages.
+            held = wanted.grown(8).overlap(Region.whole(early.meta.shape))
+            found = held, self._through(early, [Window(held)], check)
+            self._kept.append((early, *found))
+        ops = [_Placed(found[0], early.meta.shape), *later, Window(region), *finish]
+        return Executor(found[1], ops).render()
 
-    def stream(
-        self, plans: Sequence[Plan], region: Region, *finish: Op, check: Callable[[], None]
-    ) -> Array:
-        """As `render`, but keeping nothing. `check` is called before each tile, and may raise."""
+    def stream(self, plans: Sequence[Plan], region: Region, *finish: Op, check: Check) -> Array:
+        """As `render`, but keeping nothing."""
         early, later = _split(plans)
-        first = self._executor(early)
-        ops = [_Checkpoint(check), *first.ops, *later, Window(region), *finish]
-        return Executor(first.pixels, ops).render()
+        return self._through(early, [*later, Window(region), *finish], check)
 
-    def _demosaicked(self, plan: Plan, region: Region) -> tuple[Region, Array]:
-        """A region of the plan that holds `region`, and its pixels."""
-        for own, held, pixels in list(self._kept):
-            if own is plan and held.overlap(region) == region:
-                return held, pixels
-        # With room for a wider filter among the later stages.
-        first, held = self._executor(plan), region.grown(8).overlap(Region.whole(plan.meta.shape))
-        pixels = Executor(first.pixels, [*first.ops, Window(held)]).render()
-        self._kept.append((plan, held, pixels))
-        return held, pixels
+    def _through(self, plan: Plan, ops: list[Op], check: Check) -> Array:
+        first = self._executor(plan)
+        return Executor(first.pixels, [_Checkpoint(check), *first.ops, *ops]).render()
+
+    def _found(self, plan: Plan, region: Region) -> tuple[Region, Array] | None:
+        kept = (each[1:] for each in list(self._kept) if each[0] is plan)
+        return next((each for each in kept if each[0].overlap(region) == region), None)
 
 
 def _split(plans: Sequence[Plan]) -> tuple[Plan, list[Op]]:
@@ -80,7 +86,7 @@ class _Placed(Op):
 
 @dataclass(eq=False)
 class _Checkpoint(PointOp):
-    check: Callable[[], None]
+    check: Check
 
     def map(self, pixels: Array, grid: Grid) -> Array:
         self.check()

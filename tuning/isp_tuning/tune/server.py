@@ -79,11 +79,12 @@ class _Api:
             if self._latest is not own:
                 raise _Superseded
 
-        refine = check if call.refine else None
+        where = call.stages, call.window, call.point, call.zoom, call.until
         try:
-            view = self._bench.view(
-                call.stages, call.window, call.point, call.zoom, call.until, refine
-            )
+            if call.refine:
+                view = self._bench.view(*where, check=check)
+            else:
+                view = self._bench.view(*where, quick=True)
         except _Superseded:
             return None
         facts = view._asdict() | {"pixels": view.pixels.shape[1::-1]}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import ceil, floor, prod
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ from isp.config.camera import Camera
 from isp.config.editing import Entry
 from isp.engine.plan import Plan
 from isp.errors import InputError, SettingsError
-from isp.grid.region import Box, Region
+from isp.grid.region import Box, Region, Shape
 from isp_tuning.tune import places
 from isp_tuning.tune.controls import Control, controls_of
 from isp_tuning.tune.display import Display
@@ -25,11 +25,13 @@ from isp_tuning.tune.exact import ExactRenderer
 from isp_tuning.tune.pipeline_file import PipelineFile
 from isp_tuning.tune.planning import Planner
 
-# Photosites in view: up to the first, a view is exact at once, and up to the second, on request.
-EXACT_AT_ONCE, EXACT_ON_REQUEST = 2_000_000, 30_000_000
+# How many photosites are quick to demosaic, are quick after that, and are worth waiting for.
+QUICK, KEPT, REFINED = 360**2, 2_500_000, 30_000_000
 PICKED_SIDE = 16
 LONGEST_VALUE = 200
 
+type Quality = Literal["exact", "middle", "draft"]
+"""From the pixels that `isp run` gives, the same for only the window's middle, or approximate."""
 type Point = tuple[float, float]
 """x and y, as shares of the picture's width and height."""
 
@@ -43,10 +45,9 @@ class View(NamedTuple):
     """The part's left, top, width and height, in the picture's pixels."""
     size: tuple[int, int]
     """The whole picture's width and height."""
-    exact: bool
-    """Whether it comes from the pixels that `isp run` gives. If not, it is a draft."""
+    quality: Quality
     refinable: bool
-    """Whether `refine` would make it exact."""
+    """Whether the exact view is worth asking for next."""
 
 
 class StageReport(NamedTuple):
@@ -135,36 +136,42 @@ class Workbench:
         centre: Point = (0.5, 0.5),
         zoom: float | None = None,
         until: int | None = None,
-        refine: Callable[[], None] | None = None,
+        *,
+        quick: bool = False,
+        check: Callable[[], None] = lambda: None,
     ) -> View:
         """Compute what a window of this width and height shows, and nothing else.
 
-        `zoom` is the window's pixels for each of the picture's, or None to fit it all. A view of
-        many photosites is a draft, unless `refine` is given. That function is called between
-        tiles, and may raise to give up.
+        `zoom` is the window's pixels for each of the picture's, or None to fit it all. With
+        `quick`, a slow view is a draft, or from a zoom of 1 on only the window's middle.
+        `check` is called between tiles, and may raise to give up.
         """
         plans = self._plans(stages, until)
         plan, (height, width) = plans[-1], plans[-1].meta.shape
         zoom = zoom or min(window[0] / width, window[1] / height)
-        (left, right), (top, bottom) = (
-            _span(middle * side, span / zoom, side)
-            for middle, span, side in zip(centre, window, (width, height))
-        )
-        region = Region(top, left, bottom, right)
-        rows, columns = (max(round(side * min(zoom, 1)), 1) for side in region.shape)
-        photosites = prod(region.shape) * max(prod(plan.source.shape) / (height * width), 1)
+        region = _in_view(window, centre, zoom, plan)
+        reduction = max(prod(plan.source.shape) / (height * width), 1)
+        photosites, shown = prod(region.shape) * reduction, Display(plan.meta)
+        size = rows, columns = _scaled(region, min(zoom, 1))
         # Reduced, a mosaic's coloured samples would only darken: the draft shows their means.
-        refinable = photosites <= EXACT_ON_REQUEST and (zoom >= 1 or not plan.meta.cfa)
-        if zoom >= 1 or (refinable and photosites <= EXACT_AT_ONCE):
-            pixels = self._exact.render(plans, region, Display(plan.meta))
-        elif refinable and refine:
-            pixels = self._exact.stream(plans, region, Display(plan.meta), check=refine)
+        only_draft = zoom < 1 and plan.meta.cfa is not None
+        is_kept = photosites <= KEPT and self._exact.holds(plans, region)
+        final = not only_draft and (not quick or is_kept or photosites <= QUICK)
+        if zoom < 1 and not final:
+            pixels = self._draft.render(plans, region, size)
+        elif zoom < 1 and photosites > KEPT:
+            pixels = self._exact.stream(plans, region, shown, check=check)
         else:
-            pixels = self._draft.render(plans, region, (rows, columns))
-            return View(pixels, (left, top, *region.shape[::-1]), (width, height), False, refinable)
-        if zoom < 1:
+            if not final:
+                side = zoom * (QUICK / reduction) ** 0.5
+                region = region.overlap(_in_view((side, side), centre, zoom, plan))
+            pixels = self._exact.render(plans, region, shown, check=check)
+        if zoom < 1 and final:
             pixels = cv2.resize(pixels, (columns, rows), interpolation=cv2.INTER_AREA)
-        return View(pixels, (left, top, *region.shape[::-1]), (width, height), True, False)
+        box = region.left, region.top, *region.shape[::-1]
+        quality: Quality = "exact" if final else "draft" if zoom < 1 else "middle"
+        refinable = not final and not only_draft and (zoom >= 1 or photosites <= REFINED)
+        return View(pixels, box, (width, height), quality, refinable)
 
     def pixel(self, stages: Sequence[Entry], point: Point, until: int | None = None) -> Pixel:
         """Return the unrounded values at a point, and the raw's at the photosite under it."""
@@ -232,6 +239,19 @@ class Workbench:
 
 def _stop(until: int | None) -> int | None:
     return None if until is None else until + 1
+
+
+def _in_view(window: tuple[float, float], centre: Point, zoom: float, plan: Plan) -> Region:
+    (left, right), (top, bottom) = (
+        _span(middle * side, span / zoom, side)
+        for middle, span, side in zip(centre, window, plan.meta.shape[::-1])
+    )
+    return Region(top, left, bottom, right)
+
+
+def _scaled(region: Region, factor: float) -> Shape:
+    rows, columns = (max(round(side * factor), 1) for side in region.shape)
+    return rows, columns
 
 
 def _span(middle: float, length: float, size: int) -> tuple[int, int]:

@@ -6,7 +6,7 @@ import { showHistogram } from "./histogram.js";
 import { History } from "./history.js";
 import { Viewer } from "./viewer.js";
 
-const REFINE_AFTER_MS = 400;
+const REFINE_AFTER_MS = { middle: 60, draft: 400 };
 const FIRST_CORNERS = [[0.3, 0.3], [0.7, 0.3], [0.7, 0.7], [0.3, 0.7]];
 const $ = id => document.getElementById(id);
 const pressed = id => $(id).ariaPressed === "true";
@@ -41,15 +41,19 @@ const isFresh = side => viewer.views[side]?.asked === JSON.stringify(request(sid
 async function load(side, refine) {
   const asked = request(side), view = await call("view", { ...asked, refine });
   if (!view || (refine && !isFresh(side))) return;
-  viewer.views[side] = Object.assign(view, { asked: JSON.stringify(asked) });
+  // Until the rest follows, a window's middle lies on what was shown before.
+  const before = viewer.views[side], isPart = view.quality === "middle";
+  const under = isPart && String(before?.size) === String(view.size) ? before.under ?? before : null;
+  viewer.views[side] = Object.assign(view, { asked: JSON.stringify(asked), under });
   viewer.draw();
-  if (side === "current") showHistogram(view.image, $("histogram"), $("clipped"));
+  if (side === "current" && !isPart) showHistogram(view.image, $("histogram"), $("clipped"));
 }
 
 function showQuality() {
-  const exact = sides().every(side => viewer.views[side]?.exact);
+  const has = quality => sides().some(side => viewer.views[side]?.quality === quality);
   $("zoom").value = `${Math.round(100 * viewer.scale)}%`;
-  $("quality").value = !sides().every(isFresh) ? "working…" : exact ? "exact" : "draft: zoom in to judge noise and detail";
+  $("quality").value = !sides().every(isFresh) || has("middle") ? "working…"
+    : has("draft") ? "draft: zoom in to judge noise and detail" : "exact";
 }
 
 const updatePicture = latest(async () => {
@@ -66,7 +70,7 @@ const updatePicture = latest(async () => {
   refining = setTimeout(async () => {
     for (const side of sides()) if (isFresh(side) && viewer.views[side].refinable) await load(side, true);
     if (sides().every(isFresh)) showQuality();
-  }, REFINE_AFTER_MS);
+  }, Math.max(...sides().map(side => REFINE_AFTER_MS[viewer.views[side]?.quality] ?? 0)));
 });
 
 const updateControls = latest(async () => {

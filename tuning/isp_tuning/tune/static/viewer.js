@@ -108,6 +108,7 @@ export class Viewer {
 
   #drawView(context, view) {
     if (!view) return;
+    this.#drawView(context, view.under);
     if (view.marked !== this.clipping) {
       view.canvas = new OffscreenCanvas(view.image.width, view.image.height);
       view.canvas.getContext("2d").putImageData(this.clipping ? withClippingMarked(view.image) : view.image, 0, 0);
