@@ -21,7 +21,7 @@ from isp.ops import Op
 # These stand before `demosaic`, but are the same for all frames and so run on the merged one.
 SHARED_STAGES = ("white_balance", "exposure")
 # These find flaws of the sensor or the lens, so what they measure on the reference holds for all.
-CAMERA_STAGES = ("crosstalk", "block_gains", "fringes")
+CAMERA_STAGES = ("black_level", "crosstalk", "block_gains", "fringes")
 LEAST_SIDE = 16
 LUMA = 0.25, 0.5, 0.25
 

@@ -42,6 +42,8 @@ class Stage(Settings):
     """`exactly` claims that the reverse followed by the stage returns its input."""
     steadied: ClassVar[tuple[str, ...]] = ()
     """The numeric parameters that `resolve` fills in, which a sequence smooths over time."""
+    constant: ClassVar[bool] = False
+    """Whether what `resolve` measures is the camera's, and so one value for a whole sequence."""
 
     _tables: Mapping[str, by_gain.GainTable] = PrivateAttr({})
     """The parameters that are tables by gain. Their fields hold the value at the lowest."""

@@ -1,5 +1,6 @@
 """Keeps what stages measure steady over the frames of a recording, so that it does not flicker."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,12 +10,14 @@ from isp.engine.pipeline import Pipeline
 from isp.engine.stage import Stage
 
 type Measured = dict[int, Stage]
-"""One frame's resolved stages that have `steadied` parameters, by their place in the pipeline."""
+"""One frame's resolved stages that are `steadied` or `constant`, by their place in the pipeline."""
 
 
 def measured(resolved: Sequence[Stage]) -> Measured:
     """Pick from a frame's resolved stages what `steady_pipelines` needs."""
-    return {place: stage for place, stage in enumerate(resolved) if stage.steadied}
+    return {
+        place: stage for place, stage in enumerate(resolved) if stage.steadied or stage.constant
+    }
 
 
 def steady_pipelines(
@@ -28,6 +31,11 @@ def steady_pipelines(
     columns: list[list[Stage]] = []
     for place, stage in enumerate(pipeline.stages):
         column = [frame.get(place, stage) for frame in frames]
+        if stage.constant:
+            # Where the frames agree, each measures again, and so gives its notice.
+            ((commonest, count),) = Counter(map(repr, column)).most_common(1)
+            chosen = next(each for each in column if repr(each) == commonest)
+            column = [stage if count == len(column) else chosen] * len(column)
         series = {
             name: _steadied(np.array(values, float), deviation).tolist()
             for name in stage.steadied

@@ -7,6 +7,7 @@ import pytest
 
 import isp
 import rawfiles as rf
+from isp.engine.steadying import measured, steady_pipelines
 from isp_tuning.calibrate import black, camera_file, chart, colour, shading, white
 from isp_tuning.metrics.cielab import lab
 from sensors import SHAPE, Sensor, board
@@ -60,6 +61,18 @@ def test_developing_finds_a_missing_black_level(tmp_path, pedestal):
     record = isp.Pipeline(["black_level"]).plan(frame).record
     assert record.stages[0].black == pedestal
     assert "no black level is known" in record.notices[0]
+
+
+def test_a_recording_keeps_one_estimate_of_its_black_level(tmp_path):
+    sensor = Sensor("bayer", tmp_path)
+    sensor.black[:] = 256
+    shadows = np.linspace(0.01, 0.3, SHAPE[1])[:, None]
+    # The middle frame has no shadows to show it.
+    paths = [sensor.shoot(str(i), scene) for i, scene in enumerate([shadows, FLAT, shadows])]
+    camera, pipeline = isp.Camera(cfa="bayer", white_level=4095), isp.Pipeline(["black_level"])
+    frames = [measured(pipeline.plan(isp.read(path, camera)).record.stages) for path in paths]
+    assert [frame[0].black for frame in frames] == [256, 0, 256]
+    assert [each.stages[0].black for each in steady_pipelines(pipeline, frames, 1)] == [256] * 3
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ class BlackLevel(Stage):
     name = "black_level"
     takes = (Domain.CODES,)
     gives = Domain.MOSAIC
+    constant = True
 
     black: Black | None = None
     """In codes: one value, R, G and B, four blocks, or rows of a tile. Default: the file's, else
