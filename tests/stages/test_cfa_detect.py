@@ -69,6 +69,15 @@ def test_greens_are_doubted_where_red_equals_blue():
     assert not checked(signal, "RGGB").notices
 
 
+@pytest.mark.parametrize("name", rf.CFAS)
+def test_aliasing_in_the_bright_greens_does_not_pass_for_colour(name):
+    gravel = np.random.default_rng(1).exponential(0.15, (96, 120, 1)).repeat(2, 0).repeat(2, 1)
+    signal = rf.mosaic(np.roll(gravel, 1, (0, 1)) * [0.5, 1, 0.5], name)
+    name = CFA.parse(name).name
+    assert "greens" in checked(signal, f"{name}:GRBG", "user").notices[0]
+    assert not checked(signal, name).notices
+
+
 @pytest.mark.parametrize("name", ["bayer", "quad"])
 @pytest.mark.parametrize(
     ("colour", "second_green"),

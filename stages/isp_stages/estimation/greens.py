@@ -30,16 +30,18 @@ def check_greens(windows: Floats, cfa: CFA) -> Verdict:
     height, width = ((side - 2 * block) // (2 * block) * 2 for side in windows.shape[1:])
     cut = windows[:, top : top + height * block, left : left + width * block]
     red, first, second, blue = np.stack([_planes(part, block) for part in cut], 1)
-    levels = [max(float(np.mean(a + b)) / 2, 0) for a, b in ((first, second), (red, blue))]
+    levels = [max(float(np.mean(a + b)) / 2, 1e-9) for a, b in ((first, second), (red, blue))]
     greens, others = (float(np.sqrt(np.mean(np.square(d)))) for d in (first - second, red - blue))
-    mismatch = greens / max(*levels, 1e-9)
+    mismatch = greens / max(levels)
     dimmer, brighter = BRIGHTER * levels[0] < levels[1], levels[0] > BRIGHTER * levels[1]
-    if greens > 2.5 * others and mismatch > (USUAL_MISMATCH if dimmer else IMPOSSIBLE_MISMATCH):
+    # Aliasing of fine texture parts a pair in proportion to its level.
+    expected = others * max(levels[0] / levels[1], 1)
+    if greens > 2.5 * expected and mismatch > (USUAL_MISMATCH if dimmer else IMPOSSIBLE_MISMATCH):
         return "wrong"
-    if greens > 1.5 * others and mismatch > USUAL_MISMATCH * (3 if brighter else 1):
+    if greens > 1.5 * expected and mismatch > USUAL_MISMATCH * (3 if brighter else 1):
         return "doubtful"
     # A magenta scene dims true greens too, but then red and blue are hardly ever equal.
-    coloured = others > max(1.25 * greens, USUAL_MISMATCH * levels[1])
+    coloured = others / levels[1] > max(2 * greens / levels[0], USUAL_MISMATCH)
     return "doubtful" if dimmer and not coloured else "right"
 
 
@@ -56,7 +58,7 @@ def _planes(mosaic: Floats, block: int) -> Floats:
 @cache
 def _smoothing(size: int) -> Floats:
     """A row for each of some raised cosines along an axis. Odd and even samples weigh the same."""
-    reach = max(size // 10, 4)
+    reach = max(size // 5, 4)
     centres = np.arange(reach - 0.5, max(size - reach, reach), reach)[:, None]
     weights = np.cos(np.pi / 2 * ((np.arange(size) - centres) / reach).clip(-1, 1)) ** 4
     return np.asarray(weights / weights.sum(1, keepdims=True), np.float32)
