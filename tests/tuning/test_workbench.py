@@ -12,7 +12,7 @@ import isp
 import rawfiles as rf
 from conftest import ROOT
 from isp.config.registry import STAGES
-from isp_tuning.tune import workbench
+from isp_tuning.tune import planning, workbench
 from isp_tuning.tune.controls import controls_of
 from isp_tuning.tune.server import Server
 from isp_tuning.tune.workbench import Workbench
@@ -88,6 +88,24 @@ def test_a_quick_view_starts_with_the_middle_and_a_slow_one_can_be_given_up(raw,
     assert (middle.quality, middle.refinable, whole.quality) == ("middle", True, "exact")
     assert abs(middle.pixels - whole.pixels[20:40, 40:60].astype(int)).max() <= 1
     assert bench.view(later, (100, 60), zoom=1, quick=True).quality == "exact"
+
+
+def test_a_slow_measurement_is_repeated_only_for_the_exact_view(raw, monkeypatch):
+    monkeypatch.setattr(planning, "SLOW_SECONDS", 0)
+    bench = Workbench(raw, "linear", overrides={"demosaic.method": "lmmse"})
+    stages = changed(bench, "black_level", black=0)
+    first, quick, exact, again = (
+        bench.view(each, (40, 40), zoom=1, quick=quick)
+        for each, quick in [
+            (bench.file.stages, True),
+            (stages, True),
+            (stages, False),
+            (stages, True),
+        ]
+    )
+    assert [view.quality for view in (first, quick, again)] == ["exact", "middle", "exact"]
+    assert abs(quick.pixels - exact.pixels.astype(int)).max() <= 1
+    assert abs(quick.pixels - first.pixels.astype(int)).max() > 3
 
 
 def test_a_late_change_neither_measures_nor_demosaics_again(raw):

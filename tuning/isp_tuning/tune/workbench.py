@@ -31,7 +31,7 @@ PICKED_SIDE = 16
 LONGEST_VALUE = 200
 
 type Quality = Literal["exact", "middle", "draft"]
-"""From the pixels that `isp run` gives, the same for only the window's middle, or approximate."""
+"""The pixels that `isp run` gives, nearly those for only the window's middle, or approximate."""
 type Point = tuple[float, float]
 """x and y, as shares of the picture's width and height."""
 
@@ -146,7 +146,12 @@ class Workbench:
         `quick`, a slow view is a draft, or from a zoom of 1 on only the window's middle.
         `check` is called between tiles, and may raise to give up.
         """
-        plans = self._plans(stages, until)
+        pipeline = self.file.pipeline(stages)
+        if quick:
+            plans, provisional = self._planner.quick_plans(pipeline)
+        else:
+            plans, provisional = self._planner.plans(pipeline, check), False
+        plans = plans[: _stop(until)]
         plan, (height, width) = plans[-1], plans[-1].meta.shape
         zoom = zoom or min(window[0] / width, window[1] / height)
         region = _in_view(window, centre, zoom, plan)
@@ -156,7 +161,7 @@ class Workbench:
         # Reduced, a mosaic's coloured samples would only darken: the draft shows their means.
         only_draft = zoom < 1 and plan.meta.cfa is not None
         is_kept = photosites <= KEPT and self._exact.holds(plans, region)
-        final = not only_draft and (not quick or is_kept or photosites <= QUICK)
+        final = not (only_draft or provisional) and (not quick or is_kept or photosites <= QUICK)
         if zoom < 1 and not final:
             pixels = self._draft.render(plans, region, size)
         elif zoom < 1 and photosites > KEPT:
