@@ -21,7 +21,10 @@ def info(frame: Frame) -> dict[str, Any]:
     neutral = np.ones(3) if meta.capture.neutral is None else meta.capture.neutral
     pending = {
         "linearisation": meta.sensor.levels.linearisation_ops or meta.sensor.levels.normalised_ops,
-        "bad pixels": meta.sensor.defects,
+        "bad pixels": len(meta.sensor.defects.places),
+        "missing sites": len(meta.sensor.defects.sites) or meta.sensor.missing,
+        "split exposures": meta.sensor.exposures is not None,
+        "block gains": meta.sensor.block_gains,
         "lens shading": meta.sensor.shading,
         "lens profile": meta.geometry.corrections,
         "hue map": meta.capture.profile and meta.capture.profile.hue_map(neutral) is not None,

@@ -160,14 +160,17 @@ class Pipeline:
         pixels = (result if isinstance(result, Frame) else Frame.from_rgb(result)).pixels
         height, width = pixels.shape[-3:-1]
         crop, is_whole = like.geometry.crop, like.shape in [(height, width), (width, height)]
-        if crop and not is_whole and self._reversed(like)[0].meta.geometry.crop is None:
+        if crop and not is_whole and self._unmeasured(like).meta.geometry.crop is None:
             like = like.as_whole_frame(crop)  # the picture shows only what the pipeline keeps
         for shape in (height, width), (width, height):  # a stage may turn the frame
             meta = like.resized(shape)
-            plan, ops = self._reversed(meta)
+            plan = self._unmeasured(meta)
             if plan.meta.shape == (height, width):
                 break
         check_size(meta.shape, meta.cfa)
+        ops: list[Op] = []
+        for step, before in zip(plan.steps, [meta, *(step.meta for step in plan.steps)]):
+            ops[:0] = step.stage.reverse_ops(before)
         if isinstance(result, Frame):
             ops[:0] = result.meta.encoding.ops_to(plan.meta.encoding)
         return Frame(
@@ -181,14 +184,12 @@ class Pipeline:
                 meta = stage.at_gain(meta.capture.sensor_gain).describe_input(meta)
         return meta
 
-    def _reversed(self, meta: Metadata) -> tuple[Plan, list[Op]]:
-        """The stages resolved without pixels, and the ops that lead back to `meta`."""
+    def _unmeasured(self, meta: Metadata) -> Plan:
+        """The stages resolved from the metadata alone."""
         plan = Plan(None, meta)
-        ops: list[Op] = []
         for stage in self.stages:
-            before = plan.meta
-            ops[:0] = stage.add_to(plan).reverse_ops(before)
-        return plan, ops
+            stage.add_to(plan)
+        return plan
 
 
 def _stage(document: Document, index: int, entry: Any) -> Stage:

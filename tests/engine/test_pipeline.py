@@ -73,10 +73,13 @@ def test_codes_need_black_level(quad_dng):
 @pytest.mark.parametrize("level", [0, 0.18, 4])
 def test_small_and_flat_frames_come_out_flat_and_grey(dng, name, shape, level):
     path = dng(rf.codes(rf.sensor(np.full((*shape, 3), level), "qxq")), "qxq")
-    result = isp.Pipeline.load(name).run(isp.read(path))
+    pipeline = isp.Pipeline.load(name)
+    result = pipeline.run(isp.read(path))
     assert np.isfinite(result.pixels).all()
     if result.meta.channels == 3:
-        assert np.ptp(result.pixels) < 0.01
+        # A clipped raw stays at the sensor's white, for another editor to rebuild.
+        gains = result.meta.colour_gains if pipeline.gives_raw and level > 1 else 1
+        assert np.ptp(result.pixels / gains) < 0.01
 
 
 @pytest.mark.parametrize("cfa", rf.CFAS)

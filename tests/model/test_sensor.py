@@ -48,6 +48,8 @@ class Tracked:
             # Slight, since the mean of a block's gains is taken at the block's centre.
             gains = Mesh.spanning(tile[:, :, None, None] * (1 + nodes / 20), SHAPE)
             self.maps["block_gains"] *= 1 + slope[..., 0] / 20
+        nodes, variance = self.ramp(1)
+        self.maps["noise_map"] = variance[..., 0]
         sensor = Sensor(
             cfa,
             levels=Levels(cfa.pick(black), np.array([4095.0])),
@@ -55,6 +57,7 @@ class Tracked:
             missing=SiteMask(np.argwhere(missing)),
             block_gains=gains,
             exposures=exposures,
+            noise_map=Mesh.spanning(nodes[None, None], SHAPE),
             **meshes,
         )
         self.meta = isp.Metadata(isp.Domain.CODES, SHAPE, sensor=sensor)
@@ -123,6 +126,7 @@ class Tracked:
         self.meta = isp.read(self.path).meta
         # A file tells only of what is pending, and lists no place that its tile marks.
         self.maps["applied_shading"] = np.ones((*self.meta.shape, 3))
+        self.maps["noise_map"] = np.ones(self.meta.shape)
         self.maps["singles"] = self.maps["singles"] & ~self.maps["repeated"]
 
     def check(self):
@@ -139,7 +143,8 @@ class Tracked:
         assert_holds(Periodic(sensor.levels.black), maps["black"])
         assert_holds(Periodic(exposures[..., None]), maps["exposures"])
         assert_holds(sensor.bad_sites(shape), maps["singles"] | maps["repeated"])
-        assert_holds(sensor.block_gains or Product([]), maps["block_gains"])
+        for name in "block_gains", "noise_map":
+            assert_holds(getattr(sensor, name) or Product([]), maps[name])
         for name in RAMPS:
             assert_holds(Product(getattr(sensor, name)), maps[name])
 
@@ -165,4 +170,5 @@ def test_any_order_of_moves_keeps_each_member_on_its_photosite(
 
 def test_every_member_of_the_sensor_is_tracked():
     tracked = {"cfa", "cfa_source", "levels", "defects", "missing", "block_gains", "exposures"}
-    assert {member.name for member in fields(Sensor)} == tracked | set(RAMPS)
+    members = {member.name for member in fields(Sensor)} - {"burst"}  # which no move keeps
+    assert members == tracked | {"noise_map", *RAMPS}

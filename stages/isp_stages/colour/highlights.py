@@ -42,7 +42,7 @@ class Highlights(Stage):
     clip: Factor | Gains | None = None
     """Where the sensor, or each colour, clips, with white at 1. Default: 1, or less if it shows."""
 
-    _surroundings: Mesh = PrivateAttr(NEUTRAL)
+    _surroundings: Mesh | None = PrivateAttr(None)
 
     def resolve(self, plan: Plan) -> Self:
         stage = self.replace(clip=self.clip or clip_levels(sensor_colours(plan)))
@@ -53,7 +53,8 @@ class Highlights(Stage):
 
     def ops(self, meta: Metadata) -> list[Op]:
         limits = meta.colour_gains * (self.clip or 1)
-        return [HighlightReconstruction(limits, meta.sensor.applied_shading, self._surroundings)]
+        surroundings = self._surroundings or NEUTRAL
+        return [HighlightReconstruction(limits, meta.sensor.applied_shading, surroundings)]
 
 
 def _bright_colours(proxy: Proxy, shares: Floats) -> Mesh:

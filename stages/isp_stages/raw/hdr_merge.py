@@ -8,12 +8,13 @@ from isp.config.values import GainTile
 from isp.engine.stage import Stage
 from isp.errors import SettingsError
 from isp.grid.cfa import CFA
-from isp.grid.fields import Periodic
+from isp.grid.fields import Periodic, Product
 from isp.grid.region import Grid, Region
 from isp.model.metadata import Domain, Metadata, Noise
 from isp.ops import Gain, Neighbourhood, Op
 from isp_stages.compander import Compander
 from isp_stages.demosaic import kriging
+from isp_stages.demosaic.fill import Fill
 from isp_stages.demosaic.lmmse import CellFilter
 
 # Shares of the white level between which a sample comes to count as clipped.
@@ -60,7 +61,10 @@ class HdrMerge(Stage):
             ShortExposureFill(meta, meta.cfa, ratios, float(ratio))
             for ratio in np.unique(ratios)[1:]
         ]
-        return [Gain(Periodic(ratios[..., None]), divide=True), *longer]
+        # What a bad sample holds would pass for motion, and spread to the longer exposures.
+        bad = meta.sensor.bad_sites(meta.shape)
+        filling = [Fill(meta.cfa, bad)] if bad and longer else []
+        return [Gain(Periodic(ratios[..., None]), divide=True), *filling, *longer]
 
     def after(self, meta: Metadata) -> Metadata:
         if (ratios := self._ratios(meta)) is None:
@@ -92,7 +96,9 @@ class ShortExposureFill(Neighbourhood):
         self.meta, self.ratio = meta, ratio
         self.own = Periodic((ratios == ratio)[..., None].astype(np.float32))
         neutral = meta.capture.neutral_or_grey
-        self.balance = meta.per_colour(neutral.max() / neutral)
+        # Photosites that are yet to be evened out would pass for motion too.
+        gains = meta.per_colour(neutral.max() / neutral), meta.sensor.block_gains
+        self.balance = Product(each for each in gains if each)
         self.estimate = _estimator(cfa, ratios, ratio)
         self.step, self.compander = self.estimate.step, Compander()
         # Beyond the frame's edge each site must keep its exposure as well as its colour.
