@@ -108,6 +108,13 @@ def test_a_slow_measurement_is_repeated_only_for_the_exact_view(raw, monkeypatch
     assert abs(quick.pixels - first.pixels.astype(int)).max() > 3
 
 
+def test_a_control_starts_from_its_own_value_and_not_from_what_is_added_to_it(dng, scene):
+    bench = Workbench(dng(rf.codes(rf.sensor(scene / 8, "bayer")), "bayer"))
+    reports = dict(zip(dict(bench.file.stages), bench.report(bench.file.stages)[0]))
+    assert reports["exposure"].resolved == {"stops": 0, "auto": True}
+    assert reports["white_balance"].resolved["gains"] == pytest.approx(rf.GAINS, rel=1e-4)
+
+
 def test_a_late_change_neither_measures_nor_demosaics_again(raw):
     calls = []
 

@@ -56,6 +56,7 @@ class StageReport(NamedTuple):
     description: str
     controls: list[Control]
     resolved: dict[str, Any]
+    """Each parameter's value, or where it is left open, what was measured or read from the raw."""
     summary: str
 
 
@@ -118,7 +119,10 @@ class Workbench:
         """Return a report of each stage, and the notices of the run."""
         plan, reports = self._plans(stages)[-1], []
         for given, step in zip(self.file.pipeline(stages).stages, plan.steps):
+            # A control shows what can be set: `exposure.stops` without what `auto` adds to it.
+            own = given.at_gain(plan.source.capture.sensor_gain).model_dump(mode="json")
             resolved = step.stage.model_dump(mode="json")
+            resolved |= {key: value for key, value in own.items() if value is not None}
             reports.append(
                 StageReport(
                     (type(given).__doc__ or "").partition("\n")[0],

@@ -42,7 +42,7 @@ function control(id, { name, help, choices, slider, default: usual }, actions) {
     row.classList.toggle("set", isSet);
     const isNumber = typeof (value ?? resolved) === "number";
     range?.classList.toggle("open", !isNumber);
-    if (range && isNumber) range.value = value ?? resolved;
+    if (range) range.value = isNumber ? value ?? resolved : (slider.min + slider.max) / 2;
     if (choices) {
       const options = new Map([...choices, ...(isSet ? [value] : [])].map(each => [JSON.stringify(each), each]));
       field.replaceChildren(
