@@ -3,6 +3,8 @@
 The code speaks of rows. For columns, the samples are transposed.
 """
 
+from math import lcm
+
 import cv2
 import numpy as np
 
@@ -20,6 +22,8 @@ WEAKEST, STRONGEST = 0.08, 2
 BRIGHTEST = 0.8
 # Each row is sampled in this many stretches, of about this many pixels.
 STRETCHES, STRETCH = 48, 48
+# So many rows are sampled at a time, so that memory does not grow with the frame.
+BAND = 192
 # Each row is compared with these later ones that hold the same colour.
 LAGS = 1, 2, 4
 # Those comparisons share their samples and their scene, so each counts for only this much.
@@ -72,18 +76,8 @@ def offsets(plan: Plan, axis: int, deviation: float) -> Floats:
     assert meta.cfa
     if not deviation:
         return np.zeros(size)
-    period = meta.cfa.period[1 - axis]
-    spread = runs(meta.shape[1 - axis], period, STRETCHES, STRETCH + -STRETCH % period)
-    lattice = Lattice.at(
-        plan.pixels, plan.ops, *[np.arange(size)[None], spread][:: -1 if axis else 1]
-    )
-    samples = _ungained(lattice, meta, axis).reshape(size, *spread.shape)
     masks = meta.cfa.masks.swapaxes(0, axis)
-    masks = np.tile(masks, (1, spread.shape[1] // period, 1))
-    counts = masks.sum(1)[np.arange(size) % len(masks)]
-    means = np.empty((size, len(spread), 3), np.float32)
-    for phase, mask in enumerate(masks):
-        means[phase :: len(masks)] = samples[phase :: len(masks)] @ (mask / mask.sum(0).clip(1))
+    counts, means = masks.sum(1)[np.arange(size) % len(masks)], _levels(plan, axis, masks)
     colours = [(rows, means[rows, :, c]) for c in range(3) for rows in np.nonzero(counts[:, c])]
     found: Floats = np.zeros(size)
     for _ in range(3):
@@ -97,6 +91,21 @@ def offsets(plan: Plan, axis: int, deviation: float) -> Floats:
             first, second, steps, weights = map(np.concatenate, zip(*pairs))
             found = _solved(first, second, steps, weights, found, deviation)
     return found.clip(-4 * deviation, 4 * deviation)
+
+
+def _levels(plan: Plan, axis: int, masks: Floats) -> Floats:
+    """The mean of each colour in each stretch of each row, shaped (rows, stretches, 3)."""
+    meta, size, (down, across) = plan.meta, plan.meta.shape[axis], masks.shape[:2]
+    spread = runs(meta.shape[1 - axis], across, STRETCHES, STRETCH + -STRETCH % across)
+    masks = np.tile(masks, (1, spread.shape[1] // across, 1))
+    shares = masks / masks.sum(1, keepdims=True).clip(1)
+    means, step = np.empty((size, len(spread), 3), np.float32), lcm(down, BAND)
+    for rows in np.split(np.arange(size), range(step, size - step // 2, step)):
+        lattice = Lattice.at(plan.pixels, plan.ops, *[rows[None], spread][:: -1 if axis else 1])
+        samples = _ungained(lattice, meta, axis).reshape(len(rows), *spread.shape)
+        for phase, share in enumerate(shares):
+            means[rows[phase::down]] = samples[phase::down] @ share
+    return means
 
 
 def _ungained(lattice: Lattice, meta: Metadata, axis: int) -> Floats:

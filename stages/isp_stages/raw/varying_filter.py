@@ -44,14 +44,21 @@ class VaryingFilter(Neighbourhood):
             self._runs(line[inside][::cell], axis) for axis, line in enumerate(grid)
         )
         windows, bands = arrays.windows(pixels, self.side, cell), []
-        for band, shares in zip(rows, down):
-            filters = arrays.like(_blend(across, _blend(shares[None], self.nodes)[0]), pixels)
+        for band, filters in zip(rows, arrays.like(self._blended(down, across), pixels)):
             parts = [windows[..., band, run, :] @ each for run, each in zip(columns, filters)]
             bands.append(xp.concatenate(parts, axis=-2))
         cells = xp.concatenate(bands, axis=-3) @ arrays.like(self.patterns, pixels)
         result = arrays.from_cells(cells, cell)
         result += pixels[..., inside, inside, :]
         return result
+
+    def _blended(self, down: Floats, across: Floats) -> Floats:
+        """The weights where runs cross, from the few nodes that have a part in them."""
+        rows, columns = (np.flatnonzero(shares.any(0)) for shares in (down, across))
+        nodes = self.nodes[rows[:, None], columns]
+        lines = down[:, rows] @ nodes.reshape(len(rows), -1)
+        weights = across[:, columns] @ lines.reshape(len(down), len(columns), -1)
+        return np.asarray(weights.reshape(len(down), len(across), *nodes.shape[2:]))
 
     def _runs(self, lines: Indices, axis: int) -> tuple[list[slice], Floats]:
         """The runs of cells that share their weights, and each node's part in those."""
@@ -78,12 +85,6 @@ def filling(meta: Metadata) -> list[Op]:
     """The op, if one is needed, that keeps a filter from spreading what missing samples hold."""
     missing = meta.sensor.missing
     return [Fill(meta.cfa, missing)] if meta.cfa and missing else []
-
-
-def _blend(shares: Floats, nodes: Floats) -> Floats:
-    used = np.flatnonzero(shares.any(0))
-    near = slice(used[0], used[-1] + 1)
-    return np.tensordot(shares[:, near], nodes[near], 1)
 
 
 def rough_balance(meta: Metadata) -> Floats:
