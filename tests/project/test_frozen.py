@@ -65,3 +65,10 @@ def test_no_version_means_the_first_and_a_later_one_is_refused(name, kind, tmp_p
 def test_a_stored_recipe_is_one_phase_with_its_own_settings():
     (recipe,) = Recipe.load(str(FROZEN / "recipe_1.yaml"), {}).in_turn()
     assert (recipe.steps, recipe.decay, recipe.mix.noisy, recipe.reuse) == (60000, 0.9, 0.6, 1)
+
+
+@pytest.mark.parametrize("name", ["full", "classical", "binned"])
+def test_the_look_of_the_first_format_can_be_dropped_by_its_own_names(name, tmp_path):
+    look = "sharpen", "tone", "gamma", "look", "exposure", "local_tone"
+    frame = isp.read(rf.write_dng(tmp_path / "raw.dng", CODES, "quad"))
+    assert isp.Pipeline.load(name).without(*look).run(frame).meta.domain is isp.Domain.WORKING_RGB

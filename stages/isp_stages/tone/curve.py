@@ -22,13 +22,13 @@ type Points = Annotated[CurvePoints, AfterValidator(_within_one)]
 
 
 class UserCurve(Stage):
-    """Your own curve on display values: a monotone cubic through its points, level beyond them.
+    """Your own curve on the values at its place: a monotone cubic, level beyond its points.
 
     To have it in place of the built-in contrast, set `tone.contrast` to 0.
     """
 
     name = "curve"
-    takes = (Domain.DISPLAY_RGB,)
+    takes = (Domain.WORKING_RGB, Domain.DISPLAY_RGB)
     reverses = "lossily"
 
     points: Points | None = None
