@@ -41,6 +41,22 @@ def output_paths(places: Sequence[tuple[Path, Path]], ending: str) -> list[Path]
     return [paths[index] for index in range(len(places))]
 
 
+def plot_path(sources: Sequence[Path], ending: str, overwrite: bool = False) -> Path:
+    """The default path of a plot, `<first source's stem><ending>` in the current folder.
+
+    It is numbered where that name holds another file, since a plot that nobody asked for by name
+    should not fail a command.
+    """
+    digests = set(records.file_digests(sources))
+
+    def is_free(path: Path) -> bool:
+        record = records.matching(path)
+        return set(record.sources) <= digests if record else not path.exists()
+
+    names = (_numbered(Path(sources[0].stem), number, ending) for number in count(1))
+    return next(path for path in names if overwrite or is_free(path))
+
+
 def check_distinct(outputs: Iterable[Path]) -> None:
     """Raises `OutputError` if two outputs are the same file."""
     seen = set()

@@ -13,7 +13,7 @@ from isp.batch.finding import PathName, Places
 from isp.batch.inputs import existing_files, load_pipeline
 from isp.batch.item import Item, Outcome
 from isp.batch.naming import names_file
-from isp.batch.outputs import Outputs
+from isp.batch.outputs import Outputs, protect_inputs
 from isp.batch.recording import FrameRef, Recording, recording_files
 from isp.batch.runner import Batch
 from isp.config.camera import Camera
@@ -77,7 +77,12 @@ def develop_sequence(
     if not smooth >= 0:
         raise SettingsError(f"cannot smooth over {smooth} seconds")
     torch_device(device)
-    recording = Recording.of(recording_files(inputs, _is_picture), Camera.of(camera), cfa, frames)
+    sources = recording_files(inputs, _is_picture)
+    recording = Recording.of(sources, Camera.of(camera), cfa, frames)
+    is_video = target.suffix.lower() in video.SUFFIXES
+    written = [target] if is_video else [_numbered(target, f.number) for f in recording.frames]
+    # The files that `frames` leaves out are inputs too.
+    protect_inputs([*sources, *dependencies], written)
     recording, pipelines, (height, width) = recording.steadied(
         chain, None if lock else smooth * float(rate), batch
     )
@@ -101,7 +106,7 @@ def develop_sequence(
         for frame, path in zip(by_file[item.source], item.outputs.files):
             isp.write(plan(frame), path, **encoding)
 
-    if target.suffix.lower() in video.SUFFIXES:
+    if is_video:
         item = Item(recording.frames[0].path, outputs({target: VIDEO}, list(own)))
         whole = Batch(resume=batch.resume, overwrite=batch.overwrite, note=batch.note)
         outcomes = whole.run(write_video, [item], (isp.IspError,))
@@ -114,6 +119,8 @@ def develop_sequence(
             for path, held in by_file.items()
         ]
         outcomes = batch.run(write_pictures, items)
+        if others := sorted(_files_like(target) - set(written)):
+            batch.note(f"{len(others)} files such as {others[0]} are not frames of this run")
     return SequenceResult(
         [path for each in outcomes if not each.error for path in each.item.outputs.files],
         width,
@@ -161,6 +168,13 @@ def _target(output: PathName, pipeline: Pipeline, encoding: Mapping[str, Any]) -
 
 def _numbered(pattern: Path, number: int) -> Path:
     return pattern.with_name(NUMBER.sub(lambda place: place[0] % number, pattern.name))
+
+
+def _files_like(pattern: Path) -> set[Path]:
+    """The files that a player would take for frames of this pattern."""
+    before, _, after = NUMBER.split(pattern.name)
+    name = re.compile(rf"{re.escape(before)}\d+{re.escape(after)}")
+    return {path for path in pattern.parent.glob("*") if name.fullmatch(path.name)}
 
 
 def _shown(

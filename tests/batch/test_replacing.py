@@ -24,7 +24,14 @@ COMPARE = "compare in/a.png -o out --side lmmse --side bilinear --cfa bayer"
 CALIBRATE = "calibrate black in/dark.npy --camera in/camera.yaml --plot out/plot.png"
 EXPORT = "export -o out/model.onnx"
 TRAIN = "train fine_tune --pictures in -o out/model.safetensors"
+MEASURE = "measure flatness in/flat/a.png --plot out/plot.png"
+PROBE = "probe in/a.dump -o out/a.yaml --thumbnails out/a.png"
 OF_A_PHOTOGRAPH = {
+    MEASURE: ["plot.png"],
+    PROBE: ["a.yaml", "a.png"],
+    "run fast --merge in/a.dng in/b.dng -o out": ["a_merged_fast.jpg"],
+    "sequence fast in/a.dng in/b.dng -o out/clip.y4m": ["clip.y4m"],
+    "sequence fast in/a.dng -o out": ["frame_000000.jpg"],
     RUN: ["a.npy", "a.yaml", "steps/02_black_level.png", "steps/stages.json"],
     "run fast in/a.dng -o out": ["a_fast.jpg"],
     "run fast in/a.dng -o out --sweep exposure.stops=0,1": ["a_fast_sweep.png"],
@@ -34,6 +41,7 @@ OF_A_PHOTOGRAPH = {
 }
 WRITTEN = OF_A_PHOTOGRAPH | {
     CALIBRATE: ["plot.png"],
+    "calibrate export out/tuning.json --camera in/camera.yaml --bits 12": ["tuning.json"],
     EXPORT: ["model.onnx"],
     TRAIN: ["model.safetensors", "model.checkpoint"],
 }
@@ -44,7 +52,12 @@ def shoot(folder, seed):
     Path(folder).mkdir(exist_ok=True)
     scene = rf.smooth_picture((48, 48), seed)
     rf.write_dng(Path(folder, "a.dng"), rf.codes(rf.sensor(scene, "quad")), "quad")
+    rf.write_dng(Path(folder, "b.dng"), rf.codes(rf.sensor(0.9 * scene, "quad")), "quad")
+    rf.codes(rf.sensor(rf.smooth_picture((48, 96), seed), "quad")).tofile(Path(folder, "a.dump"))
     Image.fromarray((scene * 255).astype(np.uint8)).save(Path(folder, "a.png"))
+    Path(folder, "flat").mkdir(exist_ok=True)
+    shaded = np.broadcast_to(np.linspace(200, 150 - 20 * seed, 256)[:, None], (256, 256, 3))
+    Image.fromarray(shaded.astype(np.uint8)).save(Path(folder, "flat/a.png"))
     for name in "a.dng", "a.png":
         os.utime(Path(folder, name), (1e9, 1e9))
 
@@ -109,10 +122,26 @@ def test_a_second_card_at_the_same_path_replaces_nothing(run, line):
     run(line)
     first = contents("out")
     shoot("in", 1)
-    for option in ["", "--resume"][: 1 + (line != COMPARE)]:
+    for option in ["", "--resume"][: 1 + (line not in (COMPARE, MEASURE, PROBE))]:
         assert_refused(run, f"{line} {option}", "another photograph")
     assert run(f"{line} --overwrite")[0] == 0
     assert contents("out") != first
+
+
+@pytest.mark.parametrize("line", ["measure flatness in/flat/a.png", "probe in/a.dump"])
+def test_a_second_cards_plot_is_numbered(run, line):
+    plots = []
+    for seed in 0, 1, 0, 1:
+        shoot("in", seed)
+        assert run(line)[0] == 0
+        plots.append({path.name.split("_")[0]: path.read_bytes() for path in Path().glob("*.png")})
+    assert [sorted(each) for each in plots] == [["a"], *[["a", "a-2"]] * 3]
+    assert plots[0]["a"] == plots[1]["a"] != plots[1]["a-2"]
+
+
+def test_a_sequence_names_the_frames_that_it_did_not_write(run):
+    assert "not frames" not in run("sequence fast in -o out")[2]
+    assert "frame_000001.jpg are not frames" in run("sequence fast in -o out --frames :1")[2]
 
 
 def test_a_photograph_is_known_under_another_name(run):
@@ -152,6 +181,12 @@ def test_one_kind_of_output_does_not_replace_another(run):
         "synth fast in/a.png -o in --camera in/a.dng",
         "compare in/a.png -o . --camera results.json",
         "calibrate black in/a.png --camera in/camera.yaml --plot in/a.png",
+        "measure noise in/a.png --plot in/a.png",
+        "probe in/a.dump -o in/a.dump",
+        "calibrate export in/camera.yaml --camera in/camera.yaml --bits 12",
+        "run remosaic --merge in/a.dng in/b.dng -o in/b.dng",
+        "sequence remosaic in/a.dng in/0.dng -o in/%d.dng --frames :1",
+        "tune in/a.dng --camera in/camera.yaml -o in/camera.yaml",
         "export --model m.safetensors -o m.safetensors",
         "train fine_tune --pictures in --start m.safetensors -o m.safetensors",
         "train fine_tune --pictures in -o in/a.png",
@@ -161,6 +196,7 @@ def test_overwrite_never_replaces_an_input(run, line):
     isp.Pipeline.load("fast").save("own.yaml")
     Path("m.safetensors").write_bytes(b"weights")
     Path("results.json").write_text("{}")
+    shutil.copy("in/b.dng", "in/0.dng")
     assert_refused(run, f"{line} --overwrite", "is an input")
 
 

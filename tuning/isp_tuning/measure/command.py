@@ -68,6 +68,8 @@ def measure(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Measure the sharpness, noise, colour or flatness of a raw or a picture."""
+    from isp.batch.inputs import existing_files, named_files
+    from isp.batch.naming import plot_path
     from isp.batch.outputs import Outputs
     from isp_tuning.measure import subject
     from isp_tuning.measure.limits import check
@@ -83,10 +85,10 @@ def measure(
     stages = None
     if pipeline or camera or cfa or settings or until or not all(map(subject.is_picture, sources)):
         stages = _pipeline(kind, pipeline, parse_overrides(settings), until)
-    plot = plot or Path(f"{sources[0].stem}_{kind}.png")
+    plot = plot or plot_path(sources, f"_{kind}.png", overwrite)
     plot_files.check_suffix(plot)
-    inputs = [*sources, *(Path(path) for path in (camera, limits, pipeline) if path)]
-    with Outputs({plot: plot_files.MEASUREMENT}, inputs=inputs).writing(overwrite):
+    inputs = existing_files(camera, limits, pipeline) + (named_files(stages) if stages else [])
+    with Outputs({plot: plot_files.MEASUREMENT}, sources, inputs).writing(overwrite):
         part = boxes[0] if boxes and kind is not Kind.SHARPNESS else None
         subjects = subject.load(sources, stages, camera, cfa, roi=part, linear=linear)
         result = _measure(kind, subjects, boxes, corners, chart)

@@ -1,4 +1,4 @@
-"""The plots that `isp calibrate` and `isp measure` leave among a user's captures."""
+"""The plots that `isp calibrate`, `isp measure` and `isp probe` leave among a user's captures."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +12,7 @@ from isp.errors import SettingsError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-CALIBRATION, MEASUREMENT = "calibration plot", "measurement plot"
+CALIBRATION, MEASUREMENT, THUMBNAILS = "calibration plot", "measurement plot", "thumbnails"
 
 
 def find_captures(places: Iterable[Path]) -> list[Path]:
@@ -20,7 +20,7 @@ def find_captures(places: Iterable[Path]) -> list[Path]:
 
     def is_plot(path: Path) -> bool:
         record = records.matching(path)
-        return record is not None and record.kind in (CALIBRATION, MEASUREMENT)
+        return record is not None and record.kind in (CALIBRATION, MEASUREMENT, THUMBNAILS)
 
     return list(find_files(places, RAW_SUFFIXES, PLAIN_SUFFIXES, leave_out=is_plot))
 

@@ -28,10 +28,12 @@ def probe(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Find a dump's layout, CFA and black level from its bytes."""
+    from isp.batch.naming import plot_path
     from isp_tuning.probe import probing, saving
 
     found = probing.probe(source)
-    facts, sheet = found.facts(), thumbnails or Path(f"{source.stem}_probe.png")
+    sheet = thumbnails or plot_path([source], "_probe.png", overwrite)
+    facts = found.facts() | {"thumbnails": str(sheet)}
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
@@ -47,8 +49,9 @@ def probe(
         tables.show(f"{source}, best first", ["", *COLUMNS.split()], rows)
         for text in found.notes:
             note(text, source)
-    saving.save_thumbnails(found, sheet, overwrite)
-    if output:
-        saving.save_camera(found, output, pick, overwrite)
+    if not found.supported:  # the camera file is then refused, and the thumbnails show why
+        saving.save(found, sheet, overwrite=overwrite)
+    if found.supported or output:
+        saving.save(found, sheet, output, pick, overwrite)
     if not as_json:
         print(*filter(None, [sheet, output]), sep="\n")
