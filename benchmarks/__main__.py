@@ -9,6 +9,8 @@ from benchmarks.frames import Frames
 
 PARTS = {
     "developing": developing.beside_peers,
+    "captures": developing.of_captures,
+    "batch": developing.in_a_batch,
     "scale": developing.at_scale,
     "bursts": bursts.table,
     "methods": methods.table,
@@ -28,6 +30,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--small", type=float, default=0.3, metavar="MEGAPIXELS")
     parser.add_argument("--large", type=float, default=12, metavar="MEGAPIXELS")
     parser.add_argument("--pictures", type=Path, help="To score on. Default: scikit-image's.")
+    parser.add_argument("--captures", type=Path, help="A folder of real DNGs to time.")
     parser.add_argument("--plot", type=Path, help="Where to draw quality against time.")
     parser.add_argument("--device", default="cpu", help="For developing, as in isp run.")
     options = parser.parse_args(arguments)

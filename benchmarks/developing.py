@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from subprocess import CalledProcessError
 
 import rawpy
 
@@ -20,6 +21,7 @@ ROUTES = {
     name: (name, "base") for name in ("full", "fast", "classical", "linear", "binned", "remosaic")
 }
 ROUTES["full, large"] = "full", "large"
+BATCH = 50
 RAWPY = (
     "import cv2, rawpy, sys;"
     "cv2.imwrite(sys.argv[2], rawpy.imread(sys.argv[1]).postprocess(use_camera_wb=True)[..., ::-1])"
@@ -27,7 +29,7 @@ RAWPY = (
 
 
 def beside_peers(frames: Frames) -> Iterator[list[str]]:
-    (small, large), out = frames.sizes, frames.folder / "out.jpg"
+    small, large = frames.sizes
     yield [
         BY_CFA,
         f"process, {small:g} MP, s",
@@ -60,22 +62,65 @@ def beside_peers(frames: Frames) -> Iterator[list[str]]:
             partial(_command, frames, *route),
             partial(_develop, frames, *route),
         )
-    peers = {
-        "darktable": lambda raw: [
-            "darktable-cli",
-            raw,
-            out,
-            "--core",
-            "--configdir",
-            frames.folder,
-        ],
+    for name, peer in peers(frames).items():
+        yield row(name, ["bayer"], peer, _rawpy if name == "rawpy" else None)
+
+
+def of_captures(frames: Frames) -> Iterator[list[str]]:
+    """Real files bring the lens profiles, looks and gain maps that the patchworks lack."""
+    commands = {"isp full": partial(_command, frames, "full", "base"), **peers(frames)}
+    yield ["s", *commands]
+    for raw in sorted(frames.options.captures.glob("*.dng")) if frames.options.captures else []:
+        yield [raw.name, *(_seconds_if_able(command(raw)) for command in commands.values())]
+
+
+def in_a_batch(frames: Frames) -> Iterator[list[str]]:
+    """One command for a folder of small frames."""
+    raws, out = frames.folder / "batch", frames.folder / "batch_out"
+    raws.mkdir()
+    for number in range(BATCH):
+        shutil.copy(frames.raw("bayer", frames.sizes[0]), raws / f"{number}.dng")
+    commands = {
+        "isp full": ["isp", "run", "full", raws, "-o", out],
+        "darktable": ["darktable-cli", raws, out / "$(FILE_NAME).jpg", *_darktable(frames)],
+        "RawTherapee": ["rawtherapee-cli", "-o", out, "-d", "-c", raws],
+    }
+    yield [f"{BATCH} frames of {frames.sizes[0]:g} MP", "s"]
+
+    def afresh(command: Command) -> None:
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir()
+        command()
+
+    for name, words in commands.items():
+        if shutil.which(str(words[0])):
+            yield [name, f"{seconds(partial(afresh, Command(*words))):.2f}"]
+
+
+def peers(frames: Frames) -> dict[str, Callable[[Path], Command]]:
+    """The converters that are installed, each from a raw to a JPEG."""
+    out = frames.folder / "peer.jpg"
+    known: dict[str, Callable[[Path], list[object]]] = {
+        "darktable": lambda raw: ["darktable-cli", raw, out, *_darktable(frames)],
         "RawTherapee": lambda raw: ["rawtherapee-cli", "-o", out, "-d", "-c", raw],
         "rawpy": lambda raw: [sys.executable, "-c", RAWPY, raw, out],
     }
-    for name, words in peers.items():
-        if shutil.which(words(out)[0]):
-            call = _rawpy if name == "rawpy" else None
-            yield row(name, ["bayer"], lambda raw, w=words: Command(*w(raw), replaces=out), call)
+    return {
+        name: partial(lambda words, raw: Command(*words(raw), replaces=out), words)
+        for name, words in known.items()
+        if shutil.which(str(words(out)[0]))
+    }
+
+
+def _darktable(frames: Frames) -> list[object]:
+    return ["--core", "--configdir", frames.folder]
+
+
+def _seconds_if_able(command: Command) -> str:
+    try:
+        return f"{seconds(command):.2f}"
+    except CalledProcessError:
+        return "cannot"
 
 
 def at_scale(frames: Frames) -> Iterator[list[str]]:

@@ -21,7 +21,7 @@ from isp_tuning.evaluate.specs import method_settings
 
 type Method = Callable[[Floats, str], Floats]
 type Point = tuple[str, str, float, float]
-OURS = ("bilinear", "lmmse", "directional", "remosaic", "base, int8", "base", "large")
+OURS = ("bilinear", "lmmse", "directional", "remosaic", "base", "base, float32", "large")
 # It holds 64 channels at full resolution, so it gets the frame in bands.
 DEMOSAICNET_ROWS, DEMOSAICNET_MARGIN = 256, 32
 
@@ -49,7 +49,7 @@ def table(frames: Frames) -> Iterator[list[str]]:
 
 def _settings(name: str) -> dict[str, str]:
     method, _, precision = name.partition(", ")
-    return method_settings(method) | {"precision": precision or "float32"}
+    return method_settings(method) | {"precision": precision or "auto"}
 
 
 def _peers() -> dict[str, Method]:

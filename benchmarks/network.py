@@ -6,6 +6,7 @@ The peak is that of the same runtime on one wide convolution, with a copy on eac
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 
 import numpy as np
 import onnxruntime
@@ -34,7 +35,7 @@ def table(frames: Frames) -> Iterator[list[str]]:
         "of the int8 peak, %",
     ]
     mosaic, peaks = patchwork(shape_of(frames.options.large))[..., 1], (_peak(False), _peak(True))
-    for name, precision in ("base", "int8"), ("base", "float32"), ("large", "float32"):
+    for name, precision in product(weights.SHIPPED, ("int8", "float32")):
         model = Model.of(weights.load(name))
         macs = np.array([macs_per_pixel(model, CFA.parse(cfa)) for cfa in BLOCKS])
         times = [
