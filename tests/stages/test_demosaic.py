@@ -6,8 +6,10 @@ from skimage import data
 
 import isp
 import rawfiles as rf
+from conftest import ROOT
 from isp_stages.demosaic.unified import runtime, weights
 
+UNNORMALISED = str(ROOT / "tests/frozen/weights_1_int8.safetensors")
 ALL = [*rf.CFAS, "xtrans"]
 PHOTO = data.astronaut()[30:222, 130:322] / np.float32(255)
 
@@ -133,13 +135,29 @@ def test_bad_mosaics(mosaic, cause):
         isp.demosaic(mosaic, "quad")
 
 
-@pytest.mark.parametrize(("shot", "precision"), [(0, "float32"), (1e-6, "float32"), (1e-4, "int8")])
-def test_8_bits_are_for_frames_whose_noise_hides_the_rounding(quad_dng, shot, precision):
+@pytest.mark.parametrize(
+    ("model", "shot", "precision"),
+    [("base", 0, "int8"), (UNNORMALISED, 1e-6, "float32"), (UNNORMALISED, 1e-4, "int8")],
+)
+def test_8_bits_wait_for_noise_only_without_normalisation(quad_dng, model, shot, precision):
     frame = isp.read(quad_dng, isp.Camera(noise={"shot": shot, "read": 0}))
-    assert (
-        isp.Pipeline(isp.Pipeline.load("full").plan(frame).record.stages)["demosaic"].precision
-        == precision
+    record = isp.Pipeline.load("full", {"demosaic.model": model}).plan(frame).record
+    assert isp.Pipeline(record.stages)["demosaic"].precision == precision
+
+
+@pytest.mark.parametrize("cfa", ["bayer", "quad"])
+@pytest.mark.parametrize("noise", [0, 2e-5])
+def test_8_bits_keep_a_dark_gradient_clean(cfa, noise):
+    ramp = np.linspace(0.002, 0.01, 192, dtype=np.float32)[:, None, None]
+    truth = np.broadcast_to(ramp * np.float32([1, 0.8, 0.6]), (192, 192, 3))
+    mosaic = rf.mosaic(truth, cfa)
+    mosaic = mosaic + np.random.default_rng(0).normal(0, np.sqrt(noise * mosaic))
+    floats, rounded = (
+        np.asarray(isp.demosaic(mosaic, cfa, noise=(noise, 0), precision=precision))
+        for precision in ("float32", "int8")
     )
+    errors = [np.std((np.sqrt(rgb) - np.sqrt(truth))[16:-16]) for rgb in (floats, rounded)]
+    assert errors[1] < 1.1 * errors[0] + 1e-5
 
 
 @pytest.mark.parametrize("cfa", ALL)

@@ -30,6 +30,7 @@ from isp_tuning.train.saving import save_weights
 from isp_tuning.train.trainer import Trainer
 
 TINY = {"widths": [8, 8], "blocks_down": [1, 1], "blocks_up": [0, 0], "context": 4}
+LOCAL_RMS = {"Pow", "ReduceSum", "AveragePool", "Sqrt", "Div", "Slice"}
 QUAD, CPU = isp.CFA.parse("quad"), torch.device("cpu")
 PHOTO = data.coffee()[100:206, 200:306] / np.float32(255)
 
@@ -288,8 +289,8 @@ def test_the_runtime_gives_what_torch_gives(name, int8, least):
 @pytest.mark.parametrize(
     ("name", "precision", "least", "extra"),
     [
-        ("base", "fp32", 90, set()),
-        ("base", "int8", 53, {"QuantizeLinear", "DequantizeLinear", "Slice"}),
+        ("base", "fp32", 90, LOCAL_RMS),
+        ("base", "int8", 53, {"QuantizeLinear", "DequantizeLinear", *LOCAL_RMS}),
         ("large", "fp32", 90, set()),
         ("large", "int8", 42, {"QuantizeLinear", "DequantizeLinear"}),
     ],

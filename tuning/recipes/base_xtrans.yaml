@@ -1,5 +1,5 @@
-# Adds an X-Trans encoder to the result of base_missing.yaml. The other CFAs do not change.
-start: runs/base_missing.safetensors
+# Adds an encoder for another CFA (--cfa) to a model (--start). Its other CFAs do not change.
+start: base
 output: runs/base_xtrans.safetensors
 cfas: [xtrans]
 train: encoders

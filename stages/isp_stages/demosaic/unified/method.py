@@ -15,7 +15,8 @@ from isp_stages.demosaic.unified import runtime, weights
 from isp_stages.demosaic.unified.inputs import inputs, output
 
 DEFAULT_MODEL = "base"
-# Rounding errs by about 0.001 in companded values, and shot noise from here on by twice that.
+# Without normalisation, rounding errs by about 0.001 in companded values, and shot noise from here
+# on by twice that.
 HIDING_SHOT = 1.6e-5
 
 
@@ -31,7 +32,8 @@ class Unified(Method):
     """`base`, `large` or the path of a weights file. Default: `base`, or a classical method where
     that cannot run."""
     precision: Annotated[Literal["auto", "int8", "float32"], AnyCase] = "auto"
-    """`int8` runs `base` faster. `auto` picks it where the sensor's noise hides rounding."""
+    """`int8` is two to three times as fast with VNNI. `auto` picks it, but for a model that is not
+    `normalised` only where the sensor's noise hides the rounding."""
 
     def resolve(self, meta: Metadata) -> Self:
         assert meta.cfa
@@ -39,7 +41,7 @@ class Unified(Method):
         runtime.library()
         if self.precision != "auto":
             return self
-        hidden = (
+        hidden = self._weights().header.architecture.normalised or (
             meta.noise and meta.noise.shot.min() >= HIDING_SHOT and meta.encoding.transfer is None
         )
         return self.model_copy(update={"precision": "int8" if hidden else "float32"})
