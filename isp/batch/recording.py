@@ -14,7 +14,7 @@ from isp.batch.runner import Batch
 from isp.config.camera import Camera
 from isp.engine.pipeline import Pipeline
 from isp.engine.plan import Plan
-from isp.engine.steadying import Measured, measured, steady_pipelines
+from isp.engine.steadying import Measured, steady_pipelines
 from isp.errors import InputError, IspError, SettingsError
 from isp.grid.cfa import CFA
 from isp.grid.region import Shape
@@ -103,7 +103,7 @@ class Recording:
         def measure(item: Item) -> _Measurement:
             plan = self.plan(self.frames[item.number], pipeline)
             detected = plan.source.cfa if plan.source.sensor.cfa_source == "pixels" else None
-            return _Measurement(measured(plan.record.stages), plan.meta.shape, detected)
+            return _Measurement(Measured.of(plan), plan.meta.shape, detected)
 
         items = [Item(frame.path, number=i) for i, frame in enumerate(self.frames)]
         outcomes = Batch(jobs=batch.jobs, progress=batch.progress).run(measure, items, (IspError,))

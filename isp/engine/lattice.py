@@ -21,7 +21,7 @@ SIDE, COUNT = 72, 63
 class Lattice:
     """Rectangles of a frame, side by side in one picture. Each starts at a corner of the CFA.
 
-    Ops run on that picture as on the frame, so a rectangle's rim may see the wrong neighbours.
+    Ops run on that picture as on the frame, so a rectangle's border may see the wrong neighbours.
     """
 
     pixels: Floats

@@ -79,6 +79,11 @@ class Stage(Settings):
         plan.add(Step(stage, ops, meta, perf_counter() - start, preview_ops))
         return stage
 
+    @property
+    def has_tables(self) -> bool:
+        """Whether any parameter is a table by gain."""
+        return bool(self._tables)
+
     def at_gain(self, gain: float | None) -> Self:
         """This stage with each table's value at a sensor gain, or at its lowest for None."""
         values = {key: by_gain.value_at(table, gain or 0) for key, table in self._tables.items()}

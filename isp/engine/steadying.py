@@ -2,22 +2,31 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from isp.arrays import Floats
 from isp.engine.pipeline import Pipeline
+from isp.engine.plan import Plan
 from isp.engine.stage import Stage
 
-type Measured = dict[int, Stage]
-"""One frame's resolved stages that are `steadied` or `constant`, by their place in the pipeline."""
 
+class Measured(NamedTuple):
+    """What `steady_pipelines` needs of one frame."""
 
-def measured(resolved: Sequence[Stage]) -> Measured:
-    """Pick from a frame's resolved stages what `steady_pipelines` needs."""
-    return {
-        place: stage for place, stage in enumerate(resolved) if stage.steadied or stage.constant
-    }
+    stages: dict[int, Stage]
+    """The resolved stages that are `steadied` or `constant`, by their place in the pipeline."""
+    findings: tuple[str, ...]
+    """The names of the `constant` ones that report a flaw."""
+
+    @classmethod
+    def of(cls, plan: Plan) -> Measured:
+        resolved = plan.record.stages
+        return cls(
+            {place: each for place, each in enumerate(resolved) if each.steadied or each.constant},
+            tuple(each.name for each in resolved if each.constant and each.summary(plan.source)),
+        )
 
 
 def steady_pipelines(
@@ -26,16 +35,17 @@ def steady_pipelines(
     """Return a pipeline for each frame, with each stage's `steadied` parameters filled in.
 
     They are smoothed by a Gaussian whose `deviation` is in frames, or for None locked at their
-    medians. A parameter that some frame leaves open stays as each frame has it.
+    medians. A parameter that some frame leaves open stays as each frame has it. The `constant`
+    stages are those of one typical frame.
     """
     columns: list[list[Stage]] = []
+    typical = _typical(frames)
     for place, stage in enumerate(pipeline.stages):
-        column = [frame.get(place, stage) for frame in frames]
-        if stage.constant:
+        column = [frame.stages.get(place, stage) for frame in frames]
+        if stage.constant and not stage.has_tables:
             # Where the frames agree, each measures again, and so gives its notice.
-            ((commonest, count),) = Counter(map(repr, column)).most_common(1)
-            chosen = next(each for each in column if repr(each) == commonest)
-            column = [stage if count == len(column) else chosen] * len(column)
+            agree = len(set(map(repr, column))) == 1
+            column = [stage if agree else typical.stages[place]] * len(column)
         series = {
             name: _steadied(np.array(values, float), deviation).tolist()
             for name in stage.steadied
@@ -46,6 +56,21 @@ def steady_pipelines(
             column = [each.replace(**row) for each, row in zip(column, rows)]
         columns.append(column)
     return [Pipeline([column[i] for column in columns], pipeline.name) for i in range(len(frames))]
+
+
+def _typical(frames: Sequence[Measured]) -> Measured:
+    """The frame with the commonest findings, and then values.
+
+    It is one for all stages, since each measures what the earlier ones have left.
+    """
+    values = [[repr(each) for each in frame.stages.values() if each.constant] for frame in frames]
+    counts = Counter(value for own in values for value in own)
+    findings = Counter(frame.findings for frame in frames)
+    ranks = [
+        (findings[frame.findings], len(frame.findings), sum(counts[value] for value in own))
+        for frame, own in zip(frames, values)
+    ]
+    return frames[ranks.index(max(ranks))]
 
 
 def _steadied(series: Floats, deviation: float | None) -> Floats:

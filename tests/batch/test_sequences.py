@@ -9,6 +9,7 @@ import isp
 import rawfiles as rf
 from isp import colour
 from isp.batch.sequences import develop_sequence
+from isp.engine.steadying import Measured, steady_pipelines
 
 SHAPE = (48, 72)
 CAMERA = isp.Camera(black_level=0, white_level=65535, cfa="bayer")
@@ -40,6 +41,19 @@ def test_a_passing_object_does_not_make_the_background_flicker(tmp_path):
     assert flicker(smooth=0) > 15
     assert flicker() < 1
     assert flicker(lock=True) < 1
+
+
+@pytest.mark.parametrize(("uneven", "gain"), [((0.06, 0, 0.05), 1.03), ((0, 0.06, 0), 1)])
+def test_photosite_gains_are_one_value_for_the_recording(uneven, gain):
+    flat = np.random.default_rng(0).normal(0.3, 0.002, (192, 192))
+    pipeline = isp.Pipeline(["block_gains"])
+    plans = [
+        pipeline.plan(isp.Frame.from_mosaic(flat * rf.tiled([[1], [1 + more]], flat.shape), "quad"))
+        for more in uneven
+    ]
+    steady = steady_pipelines(pipeline, list(map(Measured.of, plans)), 0)
+    assert steady[0] == steady[1] == steady[2]
+    assert np.max(steady[0]["block_gains"].gains) == pytest.approx(gain, abs=0.003)
 
 
 def test_smoothing_follows_a_slow_change_and_a_lock_does_not(tmp_path):

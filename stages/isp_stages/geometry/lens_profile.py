@@ -54,11 +54,11 @@ class LensProfile(Stage):
         if not crop_factor:
             raise SettingsError("Lensfun does not know the camera: set lens_profile.crop_factor")
         optics = lensfun.Optics(name, shot.focal_length, shot.aperture, crop_factor, meta.shape)
-        shaded = bool(meta.sensor.applied_shading or meta.sensor.shading)
-        shaded = shaded or any(each.is_shading for each in meta.geometry.corrections)
+        has_shading = bool(meta.sensor.applied_shading or meta.sensor.shading)
+        has_shading = has_shading or any(each.is_shading for each in meta.geometry.corrections)
         warped = any(isinstance(op, Warp) for op in _file_ops(meta))
         ops = {
-            "vignetting": self.vignetting and not shaded and optics.vignetting(),
+            "vignetting": self.vignetting and not has_shading and optics.vignetting(),
             "distortion": self.distortion and not warped and optics.distortion(),
         }
         stage = self.replace(lens=name)

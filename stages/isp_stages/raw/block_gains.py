@@ -24,6 +24,7 @@ class BlockGains(Stage):
 
     name = "block_gains"
     takes = (Domain.MOSAIC,)
+    constant = True
 
     gains: BlockGainValues | None = None
     """A tile of gains, or a grid of tiles. Default: the camera file's, else measured."""

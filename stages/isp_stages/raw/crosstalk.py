@@ -29,6 +29,7 @@ class Crosstalk(Stage):
     name = "crosstalk"
     takes = (Domain.MOSAIC,)
     reverses = "lossily"
+    constant = True
 
     leak: Leaks | None = None
     """The share of a photosite's light that comes through each neighbour's filter: one value, or

@@ -36,6 +36,7 @@ class Fringes(Stage):
     name = "fringes"
     takes = (Domain.MOSAIC, Domain.CAMERA_RGB)
     reverses = "lossily"
+    constant = True
 
     red: Enlargements | None = None
     """The share by which the lens draws red larger than green, or [a, b] for a + b x radius
