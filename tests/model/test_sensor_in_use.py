@@ -100,9 +100,9 @@ def test_a_dng_keeps_what_is_pending_and_info_lists_it(cli, flawed, scene, tmp_p
 
 def test_a_region_of_a_raw_keeps_each_member_in_place(flawed, tmp_path):
     early = isp.Pipeline.load("linear").until("black_level")
-    isp.write(early.run(isp.read(flawed, CAMERA), roi=(49, 47, 96, 72)), tmp_path / "part.dng")
+    isp.write(early.run(isp.read(flawed, CAMERA), roi=(50, 47, 96, 72)), tmp_path / "part.dng")
     part, whole = BILINEAR.run(isp.read(tmp_path / "part.dng")), isp.read(flawed, CAMERA)
-    assert_same_inside(part, BILINEAR.run(whole, roi=(49, 47, 96, 72)))
+    assert_same_inside(part, BILINEAR.run(whole, roi=(50, 47, 96, 72)))
 
 
 def test_a_comparison_crops_every_member(flawed, monkeypatch):

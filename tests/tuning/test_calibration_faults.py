@@ -7,7 +7,7 @@ import pytest
 
 import isp
 import rawfiles as rf
-from isp.engine.steadying import measured, steady_pipelines
+from isp.engine.steadying import Measured, steady_pipelines
 from isp_tuning.calibrate import black, camera_file, chart, colour, shading, white
 from isp_tuning.metrics.cielab import lab
 from sensors import SHAPE, Sensor, board
@@ -70,8 +70,8 @@ def test_a_recording_keeps_one_estimate_of_its_black_level(tmp_path):
     # The middle frame has no shadows to show it.
     paths = [sensor.shoot(str(i), scene) for i, scene in enumerate([shadows, FLAT, shadows])]
     camera, pipeline = isp.Camera(cfa="bayer", white_level=4095), isp.Pipeline(["black_level"])
-    frames = [measured(pipeline.plan(isp.read(path, camera)).record.stages) for path in paths]
-    assert [frame[0].black for frame in frames] == [256, 0, 256]
+    frames = [Measured.of(pipeline.plan(isp.read(path, camera))) for path in paths]
+    assert [frame.stages[0].black for frame in frames] == [256, 0, 256]
     assert [each.stages[0].black for each in steady_pipelines(pipeline, frames, 1)] == [256] * 3
 
 
