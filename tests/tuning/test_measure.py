@@ -224,3 +224,26 @@ def test_frames_share_the_settings_of_the_brightest(tmp_path):
     ]
     dim, bright = subject.load(paths, isp.Pipeline(stages), sensor.camera)
     assert bright.pixels.mean() / dim.pixels.mean() == pytest.approx(2, rel=0.01)
+
+
+def test_a_mosaic_is_not_measured_with_a_wrong_black(cli, tmp_path):
+    sensor = Sensor("bayer", tmp_path)
+    sensor.black[:] = 256
+    camera_file.update(sensor.camera, {"black_level": None})
+    dark, options = sensor.shoot("dark", np.zeros(3)), ["--camera", sensor.camera, "--json"]
+    status, _, errors = cli("measure", "noise", dark, *options)
+    assert (status, "no black level is known" in errors) == (1, True)
+    # The flat field is the brightest, and only the ramp shows the black.
+    ramp = sensor.shoot("ramp", np.linspace(0.01, 0.3, SHAPE[1])[:, None])
+    for more in [ramp, sensor.shoot("flat", np.full(3, 0.7))], ["--set", "black_level.black=256"]:
+        found = json.loads(cli("measure", "noise", dark, *more, *options)[1])
+        assert found["read_noise_codes"] == pytest.approx(READ**0.5 * (WHITE - 256), rel=0.03)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_linear_leaves_a_picture_with_a_profile_to_that(tmp_path, suffix):
+    grey = isp.Frame.from_rgb(np.full((16, 16, 3), 0.18), isp.Domain.WORKING_RGB)
+    isp.write(grey, tagged := tmp_path / f"tagged{suffix}", bits=16)
+    cv2.imwrite(plain := f"plain{suffix}", np.full((16, 16, 3), 0.18 * 65535, np.uint16))
+    for each in subject.load([tagged, plain], linear=True):
+        assert each.pixels.mean() == pytest.approx(0.18, abs=1e-3)

@@ -17,7 +17,9 @@ from isp.grid.cfa import CFA
 from isp.grid.region import Box
 from isp.model.frame import Frame
 from isp.model.metadata import Domain, Metadata
-from isp_tuning.pictures.files import SUFFIXES, read_picture
+from isp_stages.estimation.pedestal import likely_black
+from isp_stages.raw.black_level import BlackLevel
+from isp_tuning.pictures.files import SUFFIXES, has_profile, read_picture
 
 SENSOR_STAGES = ("cfa_detect", "black_level")
 """The pipeline that shows the sensor itself: its mosaic, with nothing corrected."""
@@ -80,21 +82,49 @@ def load(
 
     Several raws share the exposure, white balance and other measured values of the brightest, so
     that their levels can be compared. `roi` is the left, top, width and height of the only part to
-    keep. `linear` says that pictures hold linear light, though they have no profile to say so.
+    keep. `linear` says that pictures without a profile hold linear light.
     """
     names = [str(path) for path in paths]
     if pipeline is None:
-        domain = Domain.WORKING_RGB if linear else Domain.DISPLAY_RGB
-        frames = [Frame.from_rgb(read_picture(Path(name)), domain) for name in names]
+        frames = [_picture(Path(name), linear) for name in names]
         return [Subject.of(Pipeline([]).run(f, roi=roi), name) for f, name in zip(frames, names)]
     stages = pipeline if isinstance(pipeline, Pipeline) else Pipeline.load(pipeline)
     frames = [isp.read(name, camera, cfa) for name in names]
     shared: tuple[str, ...] = ()
+    black_unknown = (
+        any(isinstance(stage, BlackLevel) for stage in stages.stages)
+        and not _with_levels(stages, frames[0].meta).sensor.levels.black_known
+    )
+    # A flat field or a dark frame gives no sign of its black, but a chart beside it may.
+    guesses = (likely_black(Pipeline([]).plan(frame)) for frame in frames)
+    if black_unknown and (black := next(filter(None, guesses), None)):
+        stages, black_unknown = stages.but({"black_level.black": black}), False
+        shared = (f"no black level is known: using {black:g}, which the captures suggest",)
     if len(frames) > 1:
         record = stages.plan(max(frames, key=lambda f: f.pixels[::7, ::7].mean())).record
-        stages, shared = Pipeline(record.stages), record.notices
-    subjects = [Subject.of(stages.run(f, roi=roi), name, f.meta) for f, name in zip(frames, names)]
+        stages, shared = Pipeline(record.stages), shared + record.notices
+    subjects = [
+        Subject.of(stages.run(frame, roi=roi), name, _with_levels(stages, frame.meta))
+        for frame, name in zip(frames, names)
+    ]
+    # A picture is measured as it came out. A mosaic's figures would pass for the sensor's own.
+    if black_unknown and subjects[0].cfa:
+        raise subjects[0].fault(
+            "no black level is known: run `isp calibrate black` on a dark frame, or give "
+            "black_level in the camera file or as --set black_level.black=CODE, even if it is 0"
+        )
     return [each._replace(notices=each.notices + shared) for each in subjects]
+
+
+def _picture(path: Path, linear: bool) -> Frame:
+    rgb = read_picture(path)  # which takes a picture with a profile to sRGB, curve and all
+    is_linear = linear and not has_profile(path)
+    return Frame.from_rgb(rgb, Domain.WORKING_RGB if is_linear else Domain.DISPLAY_RGB)
+
+
+def _with_levels(stages: Pipeline, meta: Metadata) -> Metadata:
+    """The metadata with any black and white that the pipeline gives in place of the file's."""
+    return next((s.describe_input(meta) for s in stages.stages if isinstance(s, BlackLevel)), meta)
 
 
 def notices_of(subjects: Iterable[Subject]) -> tuple[str, ...]:

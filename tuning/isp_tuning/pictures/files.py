@@ -45,6 +45,12 @@ def read_picture(path: Path) -> Floats:
     return np.asarray(arrays.transpose_flip(rgb, *ORIENTATIONS.get(orientation, ORIENTATIONS[1])))
 
 
+def has_profile(path: Path) -> bool:
+    """Whether a picture that `read_picture` opens has an ICC profile."""
+    with Image.open(path) as picture:
+        return bool(picture.info.get("icc_profile"))
+
+
 def is_grey(picture: Floats) -> bool:
     """Whether a picture's three colours are alike, as they are in a mosaic that is read as one."""
     return not np.ptp(picture[::7, ::7], axis=2).any()
