@@ -8,7 +8,7 @@ import pytest
 import isp
 import rawfiles as rf
 from isp.engine.steadying import Measured, steady_pipelines
-from isp_tuning.calibrate import black, camera_file, chart, colour, shading, white
+from isp_tuning.calibrate import black, camera_file, chart, colour, noise, shading, white
 from isp_tuning.metrics.cielab import lab
 from sensors import SHAPE, Sensor, board
 
@@ -134,3 +134,10 @@ def test_the_white_level_is_where_the_sensor_clips(cli, bayer):
 def test_photosites_that_fill_up_unequally_set_the_white_level_by_the_first(bayer):
     np.save(path := bayer.folder / "over.npy", bayer.rng.normal(3800, 20, SHAPE).astype(np.uint16))
     assert 3720 < white.calibrate([path], bayer.camera).level < 3760
+
+
+@pytest.mark.parametrize("with_dark", [False, True])
+def test_an_extrapolated_read_noise_is_named(bayer, with_dark):
+    paths = [bayer.shoot("chart", board()[0]), bayer.shoot("dark", np.zeros(3))][: 1 + with_dark]
+    notes = noise.calibrate(paths, bayer.camera).notes
+    assert any("add a dark frame" in each for each in notes) != with_dark

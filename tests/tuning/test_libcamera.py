@@ -242,3 +242,13 @@ def test_export_keeps_the_rest_of_a_base_and_replaces_only_its_own_file(cli, tmp
     assert (shading["omega"], "corner_strength" in shading) == (1.2, False)
     status, _, errors = cli("calibrate", "export", base, *options)
     assert (status, "is not isp's output" in errors, base.read_text()) == (1, True, text)
+
+
+@pytest.mark.parametrize("own", ["", "white_balance: [2, 1, 1.5]\n"])
+def test_a_white_balance_that_overrides_the_imported_curve_is_named(cli, tmp_path, own):
+    awb = {"ct_curve": [3000, 0.8, 0.4, 6000, 0.5, 0.625]}
+    ccm = {"ccms": [{"ct": 5000, "ccm": rf.CCM.ravel().tolist()}]}
+    (tuning := tmp_path / "imx.json").write_text(json.dumps({"rpi.awb": awb, "rpi.ccm": ccm}))
+    (camera := tmp_path / "c.yaml").write_text("white_level: 1023\n" + own)
+    status, _, errors = cli("calibrate", "import", tuning, "--camera", camera)
+    assert (status, "overrides the imported curve" in errors) == (0, bool(own))

@@ -88,7 +88,8 @@ class WhiteBalance(Stage):
         if neutral is None:
             raise SettingsError(
                 "white_balance cannot take a temperature or tint, since the camera's response to "
-                "lights is unknown: calibrate `illuminants`, or give gains or a spot"
+                "lights is unknown: calibrate `illuminants` with `isp calibrate colour "
+                "--temperature`, or give gains or a spot"
             )
         # A matrix may put the reddest lights beyond what the sensor can see.
         return np.maximum(neutral, neutral.max() / 100)

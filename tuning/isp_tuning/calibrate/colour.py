@@ -125,7 +125,7 @@ class ColourResult(Result):
         return "\n".join(fit.summary() for fit in self.fits)
 
     def plot(self) -> Figure:
-        figure = Figure((13, 7.5 * len(self.fits)), layout="constrained")
+        figure = Figure((13, 8 * len(self.fits)), layout="constrained")
         for fit, part in zip(self.fits, figure.subfigures(len(self.fits), squeeze=False).flat):
             part.suptitle(Path(fit.name).name, parse_math=False)
             axes = part.subplot_mosaic([["read", "before", "after"], ["light", "errors", "errors"]])
@@ -136,13 +136,15 @@ class ColourResult(Result):
             reach = max(float(abs(light).max()), 5)
             shown = axes["light"].imshow(light, "RdBu_r", vmin=-reach, vmax=reach)
             axes["light"].set(title="Light on each patch" if light.any() else "The light is even")
-            axes["light"].set(xticks=[], yticks=[])
-            part.colorbar(shown, label="% from the mean", location="bottom")
+            axes["light"].set(xticks=[], yticks=[], anchor="N")
+            scale = axes["light"].inset_axes((0, -0.12, 1, 0.06))
+            part.colorbar(shown, scale, label="% from the mean", orientation="horizontal")
             plots.patch_errors(axes["errors"], fit.errors, fit.reference)
             axes["errors"].plot(fit.left_out, "kx", label="with that patch left out of the fit")
             before = chart.delta_e(fit.before, lab(fit.reference)).mean()
             axes["errors"].set_title(f"Mean {fit.errors.mean():.2f}, from {before:.2f}")
-            axes["errors"].legend()
+            axes["errors"].set_ylim(0, 1.2 * max(fit.left_out.max(), fit.errors.max()))
+            axes["errors"].legend(loc="upper left")
         return figure
 
 

@@ -174,7 +174,10 @@ def _import(
     text = f"wrote {', '.join(k for k, v in imported.values.items() if v is not None)} to {path}"
     text += f"\nskipped {', '.join(imported.skipped)}" * bool(imported.skipped)
     facts = {"camera": str(path), "skipped": imported.skipped}
-    _report(text, facts if as_json else None, camera, imported.values | white, imported.notes)
+    notes = imported.notes
+    if camera.white_balance and imported.values.get("illuminants"):
+        notes += (f"white_balance in {path} overrides the imported curve: delete it to use that",)
+    _report(text, facts if as_json else None, camera, imported.values | white, notes)
 
 
 def _export(

@@ -69,12 +69,12 @@ class NoiseResult(Result):
             axes.loglog(
                 fit.levels.clip(1e-4), fit.variances, "o", color=shade, label=f"measured{name}"
             )
-            axes.loglog(x, fit.shot * x + fit.read, color=shade, label=f"after{name}")
+            axes.loglog(x, fit.shot * x + fit.read, color=shade, label=f"fitted{name}")
             if fit.before:
                 axes.loglog(
                     x, fit.before[0] * x + fit.before[1], ":", color=shade, label=f"before{name}"
                 )
-        axes.set(xlabel="signal, with white at 1", ylabel="variance")
+        axes.set(title="Noise by level", xlabel="signal, with white at 1", ylabel="variance")
         axes.legend()
         return figure
 
@@ -103,7 +103,13 @@ def calibrate(
         raise groups[None][0].fault("its gain is unknown, while others are known: give --gain")
     fits = [_fit(gain, group) for gain, group in groups.items()]
     others = [terms for terms in listed if terms.gain not in groups]
-    return NoiseResult(fits, others, notes=captures.notes_of(frames))
+    notes = captures.notes_of(frames)
+    for fit in fits:
+        # Where shot noise swamps it at every level, a slight error of black moves it manyfold.
+        if fit.levels.min() > BLACK_TOLERANCE and fit.shot * fit.levels.min() > fit.read:
+            at_gain = f" at gain {fit.gain:g}" if fit.gain else ""
+            notes += (f"the read noise{at_gain} is only extrapolated: add a dark frame",)
+    return NoiseResult(fits, others, notes=notes)
 
 
 def _fit(gain: float | None, group: list[Capture]) -> NoiseFit:

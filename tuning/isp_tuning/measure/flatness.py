@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from isp import colour
 from isp.arrays import Floats
+from isp.grid.cfa import CFA
 from isp.grid.region import Shape
 from isp_tuning.calibrate import captures, shading
 from isp_tuning.measure.result import Measurement
@@ -39,6 +40,8 @@ class Flatness(Measurement):
     blue: Floats
     sites: Floats
     """Each site over its colour's mean: (part rows, part columns, tile rows, tile columns)."""
+    cfa: CFA | None
+    """None unless a mosaic was measured."""
 
     @property
     def falloff(self) -> float:
@@ -82,6 +85,9 @@ class Flatness(Measurement):
             shown = axes.imshow(100 * (cells - 1), "RdBu_r", vmin=-reach, vmax=reach)
             axes.set(title=title, xticks=[], yticks=[])
             figure.colorbar(shown, label="%")
+        if self.cfa:
+            for y, x in np.ndindex(self.cfa.period):
+                figure.axes[1].text(x, y, self.cfa.rows[y][x], ha="center", va="center")
         return figure
 
 
@@ -109,7 +115,7 @@ def measure(subject: Subject) -> Flatness:
     periods = (subject.source.cfa.period,) if subject.source.cfa else USUAL_PERIODS
     tiles = (_sites(subject, period) for period in ((cfa.period,) if cfa else periods))
     sites = max(tiles, key=lambda each: abs(each.mean((0, 1)) - 1).max())
-    return Flatness(brightness, red, blue, sites, notes=subject.notices)
+    return Flatness(brightness, red, blue, sites, cfa, notes=subject.notices)
 
 
 def _centre(cells: Floats) -> float:

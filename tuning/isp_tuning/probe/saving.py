@@ -41,6 +41,6 @@ def save(
         if thumbnails:
             write_whole(Path(thumbnails), bytes(imagecodecs.png_encode(sheet(found), level=1)))
         if camera:
-            comments = "".join(f"# Note: {text}\n" for text in found.notes)
+            comments = "".join(f"# Before calibration: {text}\n" for text in found.notes)
             values = found.candidates[pick - 1].values()
             write_whole(Path(camera), comments + documents.dump(values))
