@@ -124,7 +124,7 @@ def _picture(path: Path, linear: bool) -> Frame:
 
 def _with_levels(stages: Pipeline, meta: Metadata) -> Metadata:
     """The metadata with any black and white that the pipeline gives in place of the file's."""
-    return next((s.describe_input(meta) for s in stages.stages if isinstance(s, BlackLevel)), meta)
+    return Pipeline([s for s in stages.stages if isinstance(s, BlackLevel)]).describe_input(meta)
 
 
 def notices_of(subjects: Iterable[Subject]) -> tuple[str, ...]:
