@@ -129,6 +129,23 @@ def test_crosstalk_is_measured_and_undone(cfa):
 
 
 @every_cfa
+@pytest.mark.parametrize("clip", [1, 0.9])
+def test_clipped_areas_get_no_pattern(cfa, clip):
+    gains = np.random.default_rng(0).uniform(0.92, 1.08, cfa.period)
+    gains /= cfa.pick([gains[cfa.tile == colour].mean() for colour in range(3)])[..., 0]
+    light = 0.5 + COLUMNS / WIDTH
+    flawed = (light / rf.tiled(gains, SHAPE)).clip(0, clip)
+    stages = [{"crosstalk": {"leak": 0.03}}, {"block_gains": {"gains": gains.tolist()}}]
+    error = np.asarray(run(flawed, cfa, stages)) - light.clip(0, clip)
+    assert abs(error[light > 1.1 * clip]).max() < 1e-4
+    # While only some of a block's samples clip, the others tell their level.
+    error = np.asarray(run(flawed, cfa, stages[1:])) - light.clip(0, clip)
+    if (cfa.block or 1) > 1:
+        assert error[abs(light / clip - 1) < 0.08].std() < 0.25 * gains.std()
+    assert abs(error[light < 0.85 * clip]).max() < 1e-6
+
+
+@every_cfa
 def test_fringes_are_measured_and_undone(cfa):
     clean, flawed = (noisy(rf.mosaic(rgb, cfa)) for rgb in (scene(), fringed(1.5, -1.2)))
     result = run(flawed, cfa)

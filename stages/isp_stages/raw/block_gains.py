@@ -1,6 +1,7 @@
 from typing import Self
 
 import numpy as np
+from pydantic import PrivateAttr
 
 from isp import arrays
 from isp.arrays import Array
@@ -9,13 +10,16 @@ from isp.config.values import BlockGainValues
 from isp.engine.plan import Plan
 from isp.engine.stage import Stage
 from isp.grid.cfa import CFA
-from isp.grid.fields import Periodic
+from isp.grid.fields import Field, Periodic
 from isp.grid.region import Grid
 from isp.model.metadata import Domain, Metadata
 from isp.ops import Gain, Neighbourhood, Op
 from isp_stages.estimation import imbalance
+from isp_stages.estimation.clipping import clip_levels
 from isp_stages.estimation.sites import DARKEST, responses
+from isp_stages.estimation.statistics import sensor_colours
 from isp_stages.raw.binning import block_means
+from isp_stages.raw.saturation import ClippedBlocks, Saturation
 from isp_stages.raw.varying_filter import filling
 
 
@@ -25,6 +29,7 @@ class BlockGains(Stage):
     name = "block_gains"
     takes = (Domain.MOSAIC,)
     constant = True
+    reverses = "lossily"
 
     gains: BlockGainValues | None = None
     """A tile of gains, or a grid of tiles. Default: the camera file's, else measured."""
@@ -32,12 +37,20 @@ class BlockGains(Stage):
     """Whether to even out each block by the few around it, where the photosites' difference follows
     the scene, as under polarisers. It has no reverse. Default: measured, if the gains are."""
 
+    _clip: list[float] = PrivateAttr([1, 1, 1])
+
     def describe_input(self, meta: Metadata) -> Metadata:
         if not self.gains:
             return meta
         return meta.replace(block_gains=block_gain_field(self.gains, meta.shape))
 
     def resolve(self, plan: Plan) -> Self:
+        stage = self._with_gains(plan).model_copy()
+        if stage._uneven(plan.meta):
+            stage._clip = clip_levels(sensor_colours(plan))
+        return stage
+
+    def _with_gains(self, plan: Plan) -> Self:
         meta = plan.meta
         if self.gains:
             return self
@@ -55,8 +68,10 @@ class BlockGains(Stage):
         return self.replace(gains=gains.round(4).tolist(), local=False)
 
     def ops(self, meta: Metadata) -> list[Op]:
-        gains, ops = self.describe_input(meta).sensor.block_gains, list[Op]()
-        if gains and not (isinstance(gains, Periodic) and (gains.tile == 1).all()):
+        ops = list[Op]()
+        if gains := self._uneven(meta):
+            if meta.cfa:
+                ops.append(ClippedBlocks(meta.cfa, gains, Saturation.of(meta, self._clip)))
             ops.append(Gain(gains))
         if self.local and meta.cfa and (meta.cfa.block or 1) > 1:
             ops += [*filling(meta), LocalEqualisation(meta.cfa)]
@@ -70,6 +85,11 @@ class BlockGains(Stage):
             return "photosites evened out locally"
         largest = abs(np.array(self.gains or 1) - 1).max()
         return f"photosites up to {largest:.1%} off" if largest else ""
+
+    def _uneven(self, meta: Metadata) -> Field | None:
+        """The gains, unless they are all 1."""
+        gains = self.describe_input(meta).sensor.block_gains
+        return None if isinstance(gains, Periodic) and (gains.tile == 1).all() else gains
 
 
 class LocalEqualisation(Neighbourhood):

@@ -1,7 +1,7 @@
 from typing import Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from isp.arrays import Array, Floats
 from isp.config.camera import CrosstalkTerms
@@ -9,14 +9,17 @@ from isp.config.values import Leaks, LeakShare
 from isp.engine.plan import Plan
 from isp.engine.stage import Stage
 from isp.grid.cfa import CFA
-from isp.grid.region import Grid, Region
+from isp.grid.region import Grid, Region, Shape
 from isp.model.flaws import Leak
 from isp.model.metadata import Domain, Metadata
 from isp.ops import Neighbourhood, Op
 from isp_stages.demosaic import kriging
 from isp_stages.estimation import leak
+from isp_stages.estimation.clipping import clip_levels
 from isp_stages.estimation.sites import nodes, responses
+from isp_stages.estimation.statistics import sensor_colours
 from isp_stages.raw.binning import block_means
+from isp_stages.raw.saturation import Saturation
 from isp_stages.raw.varying_filter import VaryingFilter, cell_side, filling, has_cell, rough_balance
 
 
@@ -41,10 +44,18 @@ class Crosstalk(Stage):
     share: float = Field(default=0, ge=0, le=0.9999)
     """How much of each sample's charge was spread evenly over its block, which softens detail."""
 
+    _clip: list[float] = PrivateAttr([1, 1, 1])
+
     def describe_input(self, meta: Metadata) -> Metadata:
         return meta.replace(crosstalk=terms) if any(terms := self._terms()) else meta
 
     def resolve(self, plan: Plan) -> Self:
+        stage = self._with_terms(plan).model_copy()
+        if any(stage._terms()):
+            stage._clip = clip_levels(sensor_colours(plan))
+        return stage
+
+    def _with_terms(self, plan: Plan) -> Self:
         meta = plan.meta
         if self.leak is not None or self.slant is not None or meta.cfa is None:
             return self
@@ -82,7 +93,10 @@ class Crosstalk(Stage):
         if terms.slant:
             meta.check_in_place(self.name)
         weights = _filters(cfa, terms, nodes(meta.shape, 2), rough_balance(meta), undo)
-        return [*(filling(meta) if undo else []), VaryingFilter(cfa, meta.shape, weights)]
+        if not undo:
+            return [VaryingFilter(cfa, meta.shape, weights)]
+        saturation = Saturation.of(meta, self._clip)
+        return [*filling(meta), LeakRemoval(cfa, meta.shape, weights, saturation)]
 
 
 def _measured(plan: Plan, cfa: CFA) -> Leak | None:
@@ -108,6 +122,20 @@ def _filters(cfa: CFA, terms: Leak, places: Floats, balance: Floats, undo: bool)
         return np.asarray(adding)
     # The colours come from samples that hold the pattern, so its effect on them is put back.
     return np.asarray(np.einsum("yxsc,scw->yxws", adding.mT @ around - inside, colours))
+
+
+class LeakRemoval(VaryingFilter):
+    """Leaves clipped samples as they are, since they hold no pattern."""
+
+    def __init__(self, cfa: CFA, shape: Shape, nodes: Floats, saturation: Saturation) -> None:
+        super().__init__(cfa, shape, nodes)
+        self.saturation = saturation
+
+    def filter(self, pixels: Array, grid: Grid) -> Array:
+        result, inside = super().filter(pixels, grid), slice(self.margin, -self.margin)
+        if (clipped := self.saturation.clipped(pixels, grid)) is not None:
+            result += clipped[..., inside, inside, :] * (pixels[..., inside, inside, :] - result)
+        return result
 
 
 class BlockContrast(Neighbourhood):
