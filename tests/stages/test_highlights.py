@@ -30,6 +30,13 @@ def test_a_glow_fades_to_white_without_a_ring(gains, hue):
     np.testing.assert_allclose(result[unclipped], scene[16][unclipped], rtol=1e-5)
 
 
+def test_a_violet_glow_stays_violet_where_green_begins_to_clip():
+    scene = ramp((1.5, 1, 1.5), 4)
+    result = rebuilt(scene, (2.6, 1, 2.4))[16]
+    just_clipped = result[abs(scene[16, :, 1] - 1.02) < 0.02]
+    assert (just_clipped[:, 0] > 1.3 * just_clipped[:, 1]).all()
+
+
 def test_blue_metal_stays_blue_where_only_red_clips():
     scene = ramp((0.5, 0.7, 1), 3.6)
     result = rebuilt(scene, (1, 1.8, 5.9))

@@ -63,18 +63,27 @@ def _bright_colours(proxy: Proxy, shares: Floats) -> Mesh:
     `shares` are the proxy's values over their clip levels.
     """
     fullest = arrays.across_channels("maximum", shares).clip(0, 1)
-    weight = (fullest * (fullest < ONSET)) ** 8 + 1e-12
     rgb = arrays.at_least(proxy.pixels, 1e-6)
-    sums = cv2.pyrDown(
-        arrays.merge([rgb * (3 * weight / arrays.mix(rgb, np.ones((1, 3)))), weight])
-    )
-    sums = _spread_out(sums)
-    colours = sums[..., :3] / sums[..., 3:]
-    # Magenta is rare in scenes, and common where a sample mixes a blown area with its edge.
-    colours[..., 1] = np.maximum(colours[..., 1], 0.95 * np.sqrt(colours[..., 0] * colours[..., 2]))
+    rgb = rgb * (3 / arrays.mix(rgb, np.ones((1, 3))))
+    colours = _mean_nearby(rgb, (fullest * (fullest < ONSET)) ** 8)
+    dimmer = _mean_nearby(rgb, (fullest * (fullest < BLOWN_ONSET)) ** 2)
+    # A sample that mixes a blown area with its edge is magenta. A magenta lamp's whole glow is.
+    least = np.interp(_greenness(dimmer), [0, 0.7, 0.8], [0, 0.7, 0.95]) / _greenness(colours)
+    colours[..., 1] *= np.maximum(least, 1)
     top, left = (float(line[0]) for line in proxy.grid)
     down, across = (2 * max(int(np.ptp(line)), 1) / max(len(line) - 1, 1) for line in proxy.grid)
     return Mesh(colours[None, None], (top, left), (down, across))
+
+
+def _mean_nearby(rgb: Floats, weight: Floats) -> Floats:
+    """At half the resolution."""
+    weight = weight + 1e-12
+    sums = _spread_out(cv2.pyrDown(arrays.merge([rgb * weight, weight])))
+    return np.asarray(sums[..., :3] / sums[..., 3:])
+
+
+def _greenness(rgb: Floats) -> Floats:
+    return np.asarray(rgb[..., 1] / np.sqrt(rgb[..., 0] * rgb[..., 2]))
 
 
 def _spread_out(sums: Array) -> Array:
@@ -163,7 +172,9 @@ def _reconstructed(rgb: Array, limit: Array, colour: Array) -> Array:
     usual = colour / limit
     start = (_lowest(usual) / _highest(usual)).clip(*FADE_START)
     way = ((_lowest(shares) - start) / (CLIPPED - start)).clip(0, 1)
-    return rgb + way * (2 + way * way) / 3 * _highest(clipped) * (_highest(limit) - rgb)
+    # It starts slowly, since the eye sees most of the first white in a strong colour.
+    fade = way * (0.4 + 0.6 * way * way * way)
+    return rgb + fade * _highest(clipped) * (_highest(limit) - rgb)
 
 
 def _ramp(values: Array, low: float, high: float) -> Array:
