@@ -145,6 +145,15 @@ def test_clipped_areas_get_no_pattern(cfa, clip):
     assert abs(error[light < 0.85 * clip]).max() < 1e-6
 
 
+def test_clipped_specks_are_treated_alike_in_tiles_and_in_torch():
+    frame = isp.Frame.from_mosaic((3 * rf.mosaic(scene(), PHASES[1])).clip(0, 1), PHASES[1])
+    gains = {"block_gains": {"gains": [[1.05, 0.95], [0.98, 1.02]]}}
+    pipeline = isp.Pipeline([{"crosstalk": {"slant": 0.03}}, gains])
+    whole = pipeline.run(frame, tile=1000)
+    for options in {"tile": 173}, {"device": "torch-cpu"}:
+        np.testing.assert_allclose(pipeline.run(frame, **options), whole, atol=1e-4)
+
+
 @every_cfa
 def test_fringes_are_measured_and_undone(cfa):
     clean, flawed = (noisy(rf.mosaic(rgb, cfa)) for rgb in (scene(), fringed(1.5, -1.2)))

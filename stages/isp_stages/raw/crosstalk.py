@@ -3,7 +3,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, PrivateAttr
 
-from isp.arrays import Array, Floats
+from isp.arrays import Array, Floats, gather
 from isp.config.camera import CrosstalkTerms
 from isp.config.values import Leaks, LeakShare
 from isp.engine.plan import Plan
@@ -133,9 +133,13 @@ class LeakRemoval(VaryingFilter):
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
         result, inside = super().filter(pixels, grid), slice(self.margin, -self.margin)
-        if (clipped := self.saturation.clipped(pixels, grid)) is not None:
-            result += clipped[..., inside, inside, :] * (pixels[..., inside, inside, :] - result)
-        return result
+        part = self.saturation.part(
+            pixels[..., inside, inside, :], Grid(*(line[inside] for line in grid))
+        )
+        if part is None:
+            return result
+        filtered = gather(result, part.rows, part.columns)
+        return part.put(filtered + part.clipped * (part.pixels - filtered), result)
 
 
 class BlockContrast(Neighbourhood):

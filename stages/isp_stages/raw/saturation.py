@@ -4,11 +4,13 @@ Photosites that differ in sensitivity all clip at the same code, so there the pa
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from isp import arrays
-from isp.arrays import Array
+from isp.arrays import Array, Indices
 from isp.grid.cfa import CFA
 from isp.grid.fields import Field, Product
 from isp.grid.region import Grid
@@ -37,14 +39,38 @@ class Saturation:
         lowest = ONSET * float(limits.tile.min()) * (LEAST_GAIN if shading else 1)
         return cls(Product([limits, *shading]), lowest)
 
-    def clipped(self, pixels: Array, grid: Grid) -> Array | None:
-        """1 at each clipped sample and 0 at the others, or None if none is clipped."""
+    def part(self, pixels: Array, grid: Grid, block: int = 1) -> ClippedPart | None:
+        """The rows and columns of whole blocks that may hold clipped samples, if there are any."""
         if pixels.max() < self.lowest:
             return None
-        shares = pixels / self.limit.at(grid, pixels)
-        if shares.max() < ONSET:
+        bright = arrays.to_numpy(pixels >= self.lowest).reshape(-1, *map(len, grid))
+        rows, columns = (
+            np.flatnonzero(bright.any(axes).reshape(-1, block).any(1).repeat(block))
+            for axes in [(0, 2), (0, 1)]
+        )
+        own, grid = arrays.gather(pixels, rows, columns), Grid(grid[0][rows], grid[1][columns])
+        limit = self.limit.at(grid, pixels)
+        clipped = arrays.scaled(own / limit, 1 / (CLIPPED - ONSET), ONSET / (ONSET - CLIPPED))
+        if clipped.max() <= 0:
             return None
-        return arrays.scaled(shares, 1 / (CLIPPED - ONSET), ONSET / (ONSET - CLIPPED)).clip(0, 1)
+        return ClippedPart(rows, columns, grid, own, limit, clipped.clip(0, 1))
+
+
+class ClippedPart(NamedTuple):
+    """The samples at which some rows and columns of a tile cross."""
+
+    rows: Indices
+    columns: Indices
+    grid: Grid
+    pixels: Array
+    limit: Array
+    clipped: Array
+    """1 at each clipped sample, and 0 at the others."""
+
+    def put(self, values: Array, tile: Array) -> Array:
+        """Write `values` into `tile` at this part's places, and return it."""
+        tile[..., self.rows[:, None], self.columns, 0] = values[..., 0]
+        return tile
 
 
 class ClippedBlocks(Neighbourhood):
@@ -55,13 +81,14 @@ class ClippedBlocks(Neighbourhood):
         self.step, self.origin = (cfa.block or 1,) * 2, cfa.offset
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        if (clipped := self.saturation.clipped(pixels, grid)) is None:
+        block = self.step[0]
+        if (part := self.saturation.part(pixels, grid, block)) is None:
             return pixels
-        block, gains = self.step[0], self.gains.at(grid, pixels)
-        gained, share = pixels * gains, block_means(clipped, block)
-        top = arrays.maximum(arrays.minimum(pixels, gained), self.saturation.limit.at(grid, pixels))
+        own, gains = part.pixels, self.gains.at(part.grid, pixels)
+        gained, share = own * gains, block_means(part.clipped, block)
+        top = arrays.maximum(arrays.minimum(own, gained), part.limit)
         # A clipped sample takes its block's level, and the clip level once they have all clipped.
         level = arrays.maximum(gained, block_means(gained, block))
-        level += share * (top - level)
-        even = arrays.minimum(gained + clipped * (level - gained), top)
-        return pixels + (share * block**2).clip(0, 1) * (even / gains - pixels)
+        level = level + share * (top - level)
+        even = arrays.minimum(gained + part.clipped * (level - gained), top)
+        return part.put(own + (share * block**2).clip(0, 1) * (even / gains - own), pixels + 0)
