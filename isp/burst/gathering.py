@@ -156,9 +156,11 @@ class Gatherer:
         (rows, columns), (height, width) = region.grid, self.meta.shape
         # Beyond the reference's edge there is nothing to compare with.
         at[0][(rows < 0) | (rows >= height)] = at[0][:, (columns < 0) | (columns >= width)] = -1
-        held = region.grown(2)
+        held = region.grown(4)
         guide = self._guide(held)
         x, y = _positions(whole_across - across, whole_down - down, region, held)
+        # A cubic kernel errs by more than the noise of daylight on fine detail.
+        kernel = cv2.INTER_LANCZOS4 if flow else cv2.INTER_NEAREST
         layers = []
         for channel, colours in enumerate(_colours(frame.meta, source)):
             values = np.ascontiguousarray(source.cut(frame.pixels)[..., channel])
@@ -168,7 +170,7 @@ class Gatherer:
             colours = cv2.remap(colours, *at, cv2.INTER_NEAREST, borderValue=(NO_SAMPLE,))
             # With the guide's planes one below another, each pixel interpolates its own colour.
             rows = cv2.scaleAdd(cv2.min(colours, len(guide) - 1).astype("f4"), held.shape[0], y)
-            expected = cv2.remap(guide.reshape(-1, held.shape[1]), x, rows, cv2.INTER_CUBIC)
+            expected = cv2.remap(guide.reshape(-1, held.shape[1]), x, rows, kernel)
             # By the guide, since to drop samples for their own high value would darken the mean.
             ceiling = NEAR_CLIP / max(exposure, self.shortest)
             if expected.max() > ceiling * limits.min():
@@ -202,7 +204,8 @@ class Gatherer:
     def _describe_guide(self, tile: Region) -> None:
         region = _cells(tile, CELL)
         guide, cells = self._guide(region), Region(*(edge // CELL for edge in _cells(tile, 0)))
-        _part(self._detail, cells)[:] = motion.fine_detail(guide)[:, 1:-1, 1:-1]
+        white = self.meta.capture.neutral_or_grey[: len(guide)]
+        _part(self._detail, cells)[:] = motion.fine_detail(guide, white)[:, 1:-1, 1:-1]
         _part(self._level, cells)[:] = [motion.cell_means(plane)[1:-1, 1:-1] for plane in guide]
 
     def _variances(self, aligned: Aligned, region: Region) -> list[np.ndarray]:

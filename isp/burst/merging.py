@@ -143,7 +143,9 @@ class _Merger:
         samples, scale, meta = self.gatherer.samples, self.gatherer.shortest, self.meta
         counts = pooling.counts(samples, scale * meta.channels) / meta.channels
         usual = float(np.median(counts[::4, ::4]))
-        noise = Noise(self.noise.shot * scale, self.noise.read * scale**2).scaled(1 / usual)
+        share = pooling.colour_variances(meta)
+        single = Noise(self.noise.shot * scale, self.noise.read * scale**2)
+        noise = Noise(single.shot * share, single.read * share**2).scaled(1 / usual)
         meta = meta.replace(
             noise=noise,
             noise_map=pooling.noise_map(usual / counts, meta.shape),
@@ -154,13 +156,13 @@ class _Merger:
         if meta.cfa:
             bayer = meta.cfa.nearest_bayer()
             # Two phases of the mosaic hold twice as many of the samples as one.
-            other = bayer.shifted(0, 1)
-            first = Frame(pooling.pooled(samples, other, scale), meta.as_mosaic(other))
+            other = meta.as_mosaic(bayer.shifted(0, 1))
+            first = Frame(pooling.pooled(samples, other, scale), other)
             self.gatherer.renew_guide(self._developed(first, noise))
             del first
             meta = meta.as_mosaic(bayer)
-            burst = replace(burst, samples=samples, scale=scale, count=usual)
-        return Frame(pooling.pooled(samples, meta.cfa, scale), meta.replace(burst=burst))
+            burst = replace(burst, samples=samples, scale=scale, sample_noise=single)
+        return Frame(pooling.pooled(samples, meta, scale), meta.replace(burst=burst))
 
     def _noise_of(self, meta: Metadata) -> Noise:
         """A frame's own noise model, else the reference's at the frame's gain."""

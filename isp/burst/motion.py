@@ -16,7 +16,7 @@ MARGIN = 6 * CELL
 # of the guide's fine detail that passes for each pixel of the CFA's period, since demosaicking errs
 # in proportion to both.
 ENERGY_TEST = (3, 1.8, 0.08)
-MEAN_TESTS = ((3, 8.0, 0.07), (7, 8.0, 0.015))
+MEAN_TESTS = ((3, 8.0, 0.14), (7, 8.0, 0.04))
 
 
 def cell_means(plane: np.ndarray) -> Floats:
@@ -25,10 +25,16 @@ def cell_means(plane: np.ndarray) -> Floats:
     return np.asarray(cv2.resize(plane, size, interpolation=cv2.INTER_AREA), np.float32)
 
 
-def fine_detail(guide: Floats) -> Floats:
-    """The energy of the finest detail in each cell of planes shaped (colours, rows, columns)."""
+def fine_detail(guide: Floats, white: Floats) -> Floats:
+    """The energy of the finest detail in each cell of planes shaped (colours, rows, columns).
+
+    Demosaicking carries one colour's detail into the others, so each gets the strongest of them
+    all, in proportion to its response to `white`.
+    """
     details = (plane - cv2.GaussianBlur(plane, (7, 7), 1.5) for plane in guide)
-    return np.stack([cell_means(detail * detail) for detail in details])
+    energy = np.stack([cell_means(detail * detail) for detail in details])
+    response = np.square(white, dtype=np.float32)[:, None, None]
+    return np.asarray((energy / response).max(0) * response)
 
 
 def agreement(

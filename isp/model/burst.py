@@ -61,5 +61,5 @@ class Burst:
     """From these, `demosaic` takes the detail that a mosaic cannot hold."""
     scale: float = 1
     """The reference frame's white level in the merged frame: less than 1 after a bracket."""
-    count: float = 1
-    """The usual sum of the samples' weights at a pixel, for which the frame's noise model holds."""
+    sample_noise: tuple[Floats, Floats] | None = None
+    """The `Noise` of a sample whose weight is 1, in the merged frame's units."""

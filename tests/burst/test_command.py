@@ -46,7 +46,8 @@ def test_a_merged_dng_is_cleaner_and_says_so(cli, burst, raws):
         assert "4 frames merged" in cli("run", "remosaic", burst, "--merge")[1]
     merged, first = isp.read(burst / "0_merged_remosaic.dng"), isp.read(burst / "0.dng")
     assert merged.meta.cfa.name == "bayer"
-    assert merged.meta.noise.shot[1] == pytest.approx(first.meta.noise.shot[1] / 4, rel=0.1)
+    shot = merged.meta.noise.shot[merged.meta.cfa.tile].mean()
+    assert shot == pytest.approx(first.meta.noise.shot[1] / 4, rel=0.1)
     develop, truth = isp.Pipeline.load("linear").until("demosaic"), np.load(raws / "face.truth.npy")
     after, before = (rf.psnr(np.asarray(develop.run(frame)), truth) for frame in (merged, first))
     assert after > before + 1.5

@@ -112,8 +112,8 @@ def test_what_moves_leaves_no_ghost_and_keeps_its_noise(noise):
     meta = isp.merge(frames, CLASSICAL).meta
     variance = meta.variance(np.full((*SHAPE, 1), 0.2), Region.whole(SHAPE).grid)
     single = noise[0] * 0.2 + noise[1]
-    assert np.median(variance[80:100, 30:50]) == pytest.approx(single, rel=0.05)
-    assert np.median(variance[15:50, 20:200]) == pytest.approx(single / 5, rel=0.1)
+    assert variance[80:100, 30:50].mean() == pytest.approx(single, rel=0.05)
+    assert variance[15:50, 20:200].mean() == pytest.approx(single / 5, rel=0.1)
 
 
 @pytest.mark.parametrize("gains", [(4, 1, 4, 1), (4, 2, 1, 16), (1, 4, 16, 4)], ids=str)
