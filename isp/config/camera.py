@@ -145,6 +145,7 @@ class Camera(Settings):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Camera:
+        """Read and check a camera file. A mistake raises `SettingsError`, with its line."""
         document = Document.load(Path(path))
         return document.validate(cls, document.content or {})
 

@@ -95,10 +95,12 @@ class Pipeline:
         return Pipeline(self.stages[: self._index(name) + 1], self.name)
 
     def without(self, *names: str) -> Pipeline:
+        """A copy that lacks the named stages."""
         dropped = {self._index(name) for name in names}
         return Pipeline([s for i, s in enumerate(self.stages) if i not in dropped], self.name)
 
     def inserted(self, stage: Stage | str | dict[str, Any], *, after: str) -> Pipeline:
+        """A copy with one more stage, right after the named one."""
         at = self._index(after) + 1
         return Pipeline([*self.stages[:at], stage, *self.stages[at:]], self.name)
 

@@ -101,6 +101,7 @@ class CFA:
 
     @property
     def period(self) -> Shape:
+        """The rows and columns of the repeating tile, in photosites."""
         return len(self.rows), len(self.rows[0])
 
     def shifted(self, down: int, across: int) -> CFA:

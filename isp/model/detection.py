@@ -31,10 +31,12 @@ class Detection:
 
     @property
     def name(self) -> str | None:
+        """The pattern's name, such as `quad`."""
         return self.cfa.name
 
     @property
     def block(self) -> int | None:
+        """The side of a block of one colour, in photosites. None for a pattern without blocks."""
         return self.cfa.block
 
     @property
