@@ -115,6 +115,15 @@ def test_a_control_starts_from_its_own_value_and_not_from_what_is_added_to_it(dn
     assert reports["white_balance"].resolved["gains"] == pytest.approx(rf.GAINS, rel=1e-4)
 
 
+def test_a_slider_is_fine_enough_for_its_parameter_or_is_left_out():
+    sharpen, lens = (
+        {control.name: control.slider for control in controls_of(isp.Stage.named(name))}
+        for name in ("sharpen", "lens_profile")
+    )
+    assert sharpen["threshold"] == {"min": 0, "max": 0.04, "step": 1e-4}
+    assert lens["focal_length"] is None
+
+
 def test_a_late_change_neither_measures_nor_demosaics_again(raw):
     calls = []
 

@@ -53,12 +53,13 @@ def _controls(kind: type[Settings]) -> list[Control]:
 def _slider(schema: dict[str, Any], default: object) -> dict[str, float] | None:
     """Over the parameter's bounds, or around its default where those are absent or far out."""
     usual = abs(default) if isinstance(default, int | float) else None
-    reach = float("inf") if usual is None else max(4 * usual, 4)
+    reach = float("inf") if usual is None else 10 * usual if 0 < usual < 0.1 else max(4 * usual, 4)
     low = max(schema.get("minimum", schema.get("exclusiveMinimum", -reach)), -reach)
     high = min(schema.get("maximum", schema.get("exclusiveMaximum", reach)), reach)
     if 60 <= schema.get("maximum", 0) <= 360 and "minimum" in schema:  # an angle, or a percentage
         low, high = schema["minimum"], schema["maximum"]
-    if not 0 < high - low <= 20000:
+    spans_decades = usual is None and high >= 100 and 0 <= low <= high / 1000  # as a focal length
+    if spans_decades or not 0 < high - low <= 20000:
         return None
     step = float(f"1e{f'{(high - low) / 100:e}'.partition('e')[2]}")
     step = max(step, 1) if schema["type"] == "integer" else step

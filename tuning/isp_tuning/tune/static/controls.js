@@ -40,6 +40,7 @@ function control(id, { name, help, choices, slider, default: usual }, actions) {
   row.show = (value, resolved) => {
     const isSet = value !== undefined, fallback = resolved ?? (usual === "null" ? "" : usual);
     row.classList.toggle("set", isSet);
+    row.classList.toggle("table", Boolean(value?.by_gain));
     const isNumber = typeof (value ?? resolved) === "number";
     range?.classList.toggle("open", !isNumber);
     if (range) range.value = isNumber ? value ?? resolved : (slider.min + slider.max) / 2;
