@@ -38,7 +38,7 @@ def test_every_kind_of_example_is_finite():
     [
         {"fringes": 0.3},
         {"block_gains": [[1.02, 0.98]]},
-        {"leak": 0.01},
+        {"leak": (0.02, -0.01)},
         {"rows": 0.4},
         {"bits": 10},
     ],

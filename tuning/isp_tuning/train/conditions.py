@@ -25,8 +25,8 @@ class Flaws:
     fringes: float = 0
     """The deviation of red's and blue's shift, in pixels."""
     block_gains: list[list[float]] | None = None
-    leak: float = 0
-    """The share of each sample that came through each neighbour's filter."""
+    leak: tuple[float, float] = (0, 0)
+    """The share of each sample that came through each neighbour's filter, down and across."""
     rows: float = 0
     """The deviation of each row's offset, over that of the read noise."""
     bits: int | None = None
@@ -47,7 +47,7 @@ class Flaws:
             DEFOCUSED_SHARE * (rng.random() < mix.defocused / DEFOCUSED_SHARE),
             0.25 * rng.random() ** 2 * fringes,
             gains.tolist() if uneven else None,
-            rng.normal(0, 0.005) * leaky,
+            (rng.normal(0, 0.005) * leaky, rng.normal(0, 0.005) * leaky),
             rng.uniform(0, 0.4) * rows,
             int(rng.choice([10, 12, 12, 14])) if coarse else None,
             bool(coarse and rng.random() < 0.4),

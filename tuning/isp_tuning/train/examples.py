@@ -8,7 +8,6 @@ from isp.config.camera import Camera, NoiseTerms
 from isp.engine.executor import Executor
 from isp.engine.pipeline import Pipeline
 from isp.grid.cfa import CFA
-from isp.grid.fields import Periodic
 from isp.grid.region import Region
 from isp.model.frame import Frame
 from isp.model.metadata import Domain, Metadata, Noise
@@ -18,6 +17,7 @@ from isp_stages.colour.white_balance import WhiteBalance
 from isp_stages.demosaic.stage import Demosaic
 from isp_stages.demosaic.unified.inputs import inputs
 from isp_stages.raw.block_gains import BlockGains
+from isp_stages.raw.crosstalk import Crosstalk
 from isp_stages.raw.noise import SensorNoise
 from isp_stages.tone.gamma import Gamma
 from isp_stages.tone.global_tone import Tone
@@ -101,23 +101,13 @@ def _through_lens(
 def _sensed(seen: Tensor, meta: Metadata, balance: WhiteBalance, how: Conditions) -> Tensor:
     """The sensor's mosaic, with black at 0 and white at 1."""
     flaws = how.flaws
-    if flaws.leak:
-        seen = _leaked(seen, meta, flaws.leak)
     read_sigma = float(meta.noise.read.mean() ** 0.5) if meta.noise else 0
     noise = SensorNoise(seed=how.seed, rows=flaws.rows * read_sigma)
-    sensor = Pipeline([noise, BlockGains(gains=flaws.block_gains), balance, Demosaic()])
+    uneven = Crosstalk(leak=flaws.leak), BlockGains(gains=flaws.block_gains)
+    sensor = Pipeline([noise, *uneven, balance, Demosaic()])
     raw: Tensor = sensor.reverse(seen, meta).pixels
     if flaws.bits and meta.noise:
         # Makers keep a code's step from outgrowing the noise.
         step = min(2**-flaws.bits, 2.5 * read_sigma + 2**-14)
         raw = (raw / step).round() * step
     return raw.clamp(0 if flaws.clips_black else None, 1)
-
-
-def _leaked(rgb: Tensor, meta: Metadata, leak: float) -> Tensor:
-    """With a share of each photosite's light taken through its four neighbours' filters."""
-    assert meta.cfa
-    masks = meta.cfa.masks
-    around = sum(np.roll(masks, side, axis) - masks for side in (-1, 1) for axis in (0, 1))
-    shares = Periodic(leak * np.asarray(around)).at(Region.whole(meta.shape).grid, rgb)
-    return torch.as_tensor(rgb + (rgb * shares).sum(-1, keepdim=True))

@@ -1,6 +1,6 @@
 """What a lens and the microlenses do to a batch of crops, as one small matrix for each axis.
 
-No stage can undo these, so they have no reverse stage either: the network learns to.
+No stage's reverse gives these to a crop. The network learns to undo them.
 """
 
 import numpy as np
@@ -37,7 +37,10 @@ def resized(crops: Tensor, size: int) -> Tensor:
 
 
 def fringed(crops: Tensor, rng: np.random.Generator, deviation: float) -> Tensor:
-    """With red and blue moved by about `deviation` pixels: lateral chromatic aberration."""
+    """With red and blue moved by about `deviation` pixels: lateral chromatic aberration.
+
+    The stage `fringes` magnifies about the frame's centre. Far from that, a crop sees one shift.
+    """
     size = crops.shape[1]
     shifts = rng.normal(0, deviation, (2, 1, 3, 1)) * [[1], [0], [1]]
     return resampled(crops, *lanczos(np.arange(size) + shifts, size))
