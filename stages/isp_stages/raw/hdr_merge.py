@@ -114,37 +114,41 @@ class ShortExposureFill(Neighbourhood):
         self.margin = self.estimate.margin + -(-3 * self.reach // self.step[0]) * self.step[0]
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        margin = self.estimate.margin
+        inside = slice(self.estimate.margin, -self.estimate.margin)
         balance = self.balance.at(grid, pixels)
         encoded = self.compander.encode(pixels * balance)
-        estimate, grid = (
-            self.estimate.filter(encoded, grid),
-            Grid(*(line[margin:-margin] for line in grid)),
-        )
-        pixels, encoded = (
-            values[..., margin:-margin, margin:-margin, :] for values in (pixels, encoded)
+        estimate = self.estimate.filter(encoded, grid)
+        grid = Grid(*(line[inside] for line in grid))
+        pixels, encoded, balance = (
+            values[..., inside, inside, :] for values in (pixels, encoded, balance)
         )
         own = self.own.at(grid, pixels)
-        clipped = arrays.smoothstep(pixels * self.ratio, ONSET, CLIPPED)
+        clipped = _ramp(pixels, ONSET / self.ratio, CLIPPED / self.ratio)
+        usual = self.compander.deviation(estimate, grid, self.meta)
+        usual = arrays.scaled(usual, 2 / self.reach, STILL, in_place=True)
+        apart = arrays.quotient(encoded - estimate, usual, in_place=True)
+        apart = arrays.product(apart, own - own * clipped, in_place=True)
         # Interpolation errs both ways within a period. Motion errs one way.
-        apart = abs(arrays.blur((encoded - estimate) * own * (1 - clipped), self.window)) / float(
-            self.own.tile.mean()
-        )
-        usual = STILL + self.compander.deviation(estimate, grid, self.meta) * (2 / self.reach)
-        moved = arrays.smoothstep(apart / usual, 1, 2)
-        moved = arrays.greatest_around(moved, 2 * self.reach)
-        share = own * arrays.namespace(pixels).maximum(clipped, moved)
-        restored = self.compander.decode(estimate) / self.balance.at(grid, pixels)
-        return pixels + share * (restored - pixels)
+        apart = abs(arrays.blur(apart, self.window))
+        density = float(self.own.tile.mean())
+        moved = _ramp(arrays.greatest_around(apart, 2 * self.reach), density, 2 * density)
+        share = arrays.smoothstep(arrays.maximum(clipped, moved, in_place=True))
+        change = arrays.quotient(self.compander.decode(estimate), balance, in_place=True) - pixels
+        return arrays.product(change, share * own, in_place=True) + pixels
+
+
+def _ramp(values: Array, low: float, high: float) -> Array:
+    return arrays.scaled(values, 1 / (high - low), low / (low - high)).clip(0, 1)
 
 
 def _estimator(cfa: CFA, ratios: Floats, ratio: float) -> CellFilter:
+    """Estimates the sites of one exposure from the shorter ones, and gives 0 at all others."""
     cell, margin = lcm(*cfa.period, *ratios.shape), max(cfa.block or 3, 2) + 2
     window = Region.whole((cell, cell)).grown(margin)
     sites = kriging.samples(cfa, *[range(-margin, cell + margin)] * 2)
     shorter = window.grid.repeat(ratios).ravel() < ratio
-    filters = np.zeros((cell * cell, len(sites)), np.float32)
-    filters[:, shorter] = kriging.solve(
-        sites[shorter], kriging.samples(cfa, range(cell), range(cell))
-    )
-    return CellFilter(cfa, cell, filters.T)
+    own = Region.whole((cell, cell)).grid.repeat(ratios).ravel() == ratio
+    filters = np.zeros((own.sum(), len(sites)), np.float32)
+    wanted = kriging.samples(cfa, range(cell), range(cell))[own]
+    filters[:, shorter] = kriging.solve(sites[shorter], wanted)
+    return CellFilter(cfa, cell, filters.T.copy(), np.eye(len(own), dtype=np.float32)[own])
