@@ -14,6 +14,7 @@ from benchmarks.frames import Frames, patchwork, photographs, shape_of
 from benchmarks.timing import Command, seconds
 from isp.cli.main import main
 from isp.engine.executor import Executor
+from isp.grid.region import Region
 from isp.ops.geometry import Scale
 from isp_tuning.calibrate import chart
 from isp_tuning.synth.effects import Effects
@@ -30,6 +31,7 @@ COMMANDS = [
     "compare photo.png -o report",
     "compare photo.dng -o report",
     "eval photo.png --cfa quad --method base",
+    "eval photo.dng --truth photo.png --method base",
     "calibrate black dark.dng --camera camera.yaml",
     "calibrate shading flat.dng --camera camera.yaml",
     "calibrate colour chart.dng --camera camera.yaml",
@@ -47,6 +49,7 @@ COMMANDS = [
 ]
 # Their times do not depend on the size of a frame.
 TRAINING = [
+    "adapt flawed.dng --steps 100 -o adapted.safetensors",
     "export -o model.onnx",
     "train fine_tune --pictures photos --steps 100 -o m.safetensors",
 ]
@@ -65,6 +68,9 @@ def of_training(frames: Frames) -> Iterator[list[str]]:
     folder = frames.folder / "training"
     for number, picture in enumerate(photographs()):
         isp.write(isp.Frame.from_rgb(picture), folder / "photos" / f"photo{number}.png")
+    raw = isp.read(frames.raw("quad", 1))
+    bends = Region.whole(raw.meta.shape).grid.repeat(np.array([[[1.0], [0.99]], [[0.98], [0.97]]]))
+    isp.write(isp.Frame((raw.pixels**bends).astype(np.uint16), raw.meta), folder / "flawed.dng")
     for line in TRAINING:
         yield _row(line, [folder])
 

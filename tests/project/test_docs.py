@@ -86,5 +86,5 @@ def test_commands(page, cli, tmp_path, monkeypatch):
         words = ["torch-cpu" if word == "cuda" else word for word in words]
         if words[0] == "probe" and "-o" in words:  # it starts a camera file, and replaces none
             (tmp_path / words[words.index("-o") + 1]).unlink(missing_ok=True)
-        status, _, errors = cli(*words, *(["--steps", 2] if words[0] == "train" else []))
+        status, _, errors = cli(*words, *(["--steps", 2] if words[0] in ("train", "adapt") else []))
         assert status == 0, f"isp {line}: {errors}"

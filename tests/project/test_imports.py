@@ -47,6 +47,7 @@ ORDER = [
     "isp_tuning.evaluate",
     "isp_tuning.compare",
     "isp_tuning.train",
+    "isp_tuning.adapt",
 ]
 FILES = {
     ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__"): path

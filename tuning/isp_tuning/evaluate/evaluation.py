@@ -108,7 +108,8 @@ def evaluate_pairs(
     scoring = PairScoring(
         paired,
         chosen,
-        *(Pipeline(stage.portable() for stage in each.stages) for each in (to_picture, to_bayer)),
+        Pipeline(stage.portable() for stage in to_picture.stages),
+        Pipeline(stage.portable() for stage in to_bayer.stages),
         plain=not (pipeline or overrides),
         camera=Camera.of(camera) if camera else None,
         cfa=cfa,

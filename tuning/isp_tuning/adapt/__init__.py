@@ -1,0 +1,1 @@
+"""Fits the network to a real sensor from its own raws, with no truth."""
