@@ -7,7 +7,7 @@ from typing import Literal
 
 import isp
 from isp.batch import records
-from isp.batch.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, Places, find_files
+from isp.batch.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, Places, find_files, in_frame_order
 from isp.config.camera import Camera
 from isp.engine.pipeline import Pipeline
 from isp.errors import SettingsError
@@ -22,7 +22,8 @@ def find_burst(inputs: Places, result_kind: str) -> list[Path]:
         record = records.matching(path)
         return record is not None and record.kind == result_kind
 
-    return list(find_files(inputs, RAW_SUFFIXES, PLAIN_SUFFIXES, leave_out=is_result))
+    found = find_files(inputs, RAW_SUFFIXES, PLAIN_SUFFIXES, leave_out=is_result)
+    return in_frame_order(list(found))
 
 
 def parse_reference(given: int | str, paths: Sequence[Path]) -> int | Literal["sharpest"]:

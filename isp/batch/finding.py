@@ -1,6 +1,7 @@
 """Finds the files that folders and wildcards stand for."""
 
 import glob
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
@@ -42,6 +43,17 @@ def find_files(
     if not any(path.exists() for path in found):
         raise InputError(f"{next(iter(found))}: no such file or folder")
     return {path: subfolder for path, subfolder in found.items() if not leave_out(path)} or found
+
+
+def by_numbers(path: Path) -> list[str]:
+    """A key for sorting that puts frame2 before frame10."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(24), part) for part in path.parts]
+
+
+def in_frame_order(files: list[Path]) -> list[Path]:
+    """Numbered files by their numbers, if they came in alphabetical order, as from a wildcard."""
+    stems = {re.sub(r"\d+", "", str(path)) for path in files}
+    return sorted(files, key=by_numbers) if len(stems) == 1 and files == sorted(files) else files
 
 
 def _matches(place: Path) -> list[Path]:

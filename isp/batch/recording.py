@@ -1,6 +1,5 @@
 """Finds the frames of a recording, and measures them so that they develop without flicker."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import isp
-from isp.batch.finding import PLAIN_SUFFIXES, RAW_SUFFIXES, Places, as_paths, find_files
+from isp.batch.finding import (
+    PLAIN_SUFFIXES,
+    RAW_SUFFIXES,
+    Places,
+    as_paths,
+    by_numbers,
+    find_files,
+    in_frame_order,
+)
 from isp.batch.item import Item
 from isp.batch.runner import Batch
 from isp.config.camera import Camera
@@ -43,17 +50,9 @@ def recording_files(inputs: Places, leave_out: Callable[[Path], bool]) -> list[P
 
     `leave_out` is as for `find_files`.
     """
-
-    def natural(path: Path) -> list[str]:
-        return [re.sub(r"\d+", lambda digits: digits[0].zfill(24), part) for part in path.parts]
-
     kinds = RAW_SUFFIXES, PLAIN_SUFFIXES
     found = [find_files(place, *kinds, leave_out=leave_out) for place in as_paths(inputs)]
-    files = [path for paths in found for path in sorted(paths, key=natural)]
-    # A shell expands a wildcard by the alphabet, which puts frame10 before frame2.
-    stems = {re.sub(r"\d+", "", str(path)) for path in files}
-    alphabetical = len(stems) == 1 and files == sorted(files)
-    return sorted(files, key=natural) if alphabetical else files
+    return in_frame_order([path for paths in found for path in sorted(paths, key=by_numbers)])
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,13 @@ def test_the_reference_is_a_number_or_a_name(cli, burst, reference):
     )
 
 
+def test_frame_9_comes_before_frame_10(cli, burst):
+    for index in range(4):
+        (burst / f"{index}.dng").rename(burst / f"frame{index + 9}.dng")
+    for inputs in [burst], sorted(burst.glob("*.dng")):
+        assert f"onto {burst / 'frame9.dng'}" in cli("run", "fast", *inputs, "--merge")[1]
+
+
 def test_a_saved_pipeline_repeats_the_merge(cli, burst):
     options = "--save-pipeline", "used.yaml", "--dump", "steps"
     assert cli("run", "classical", burst, "--merge", "-o", "a.npy", *options)[0] == 0
