@@ -41,9 +41,11 @@ class Band(NamedTuple):
             error = arrays.blur(precision * error, self.patch) / total
             precision = total * (total / arrays.blur(precision, self.patch**2))
         excess = arrays.blur(precision * error * error, self.window) - NOISE_ENERGY
-        variance = arrays.at_least(excess, 0) / arrays.blur(precision, self.window)
-        signal_to_noise = (variance + self.of_disagreement * disagreement) * precision
-        return error * signal_to_noise / (1 + signal_to_noise)
+        variance = arrays.at_least(excess, 0, in_place=True) / arrays.blur(precision, self.window)
+        variance = arrays.weighted(variance, 1, disagreement, self.of_disagreement, in_place=True)
+        signal_to_noise = arrays.product(variance, precision, in_place=True)
+        share = arrays.quotient(signal_to_noise, 1 + signal_to_noise, in_place=True)
+        return arrays.product(share, error, in_place=True)
 
 
 # These figures were fitted to bursts made of the training pictures.
