@@ -189,7 +189,7 @@ def _better_fitting(
 
 def _points(shape: tuple[int, ...]) -> np.ndarray:
     """The (x, y) of each pixel, shaped (rows, columns, 2)."""
-    return np.dstack(np.indices(shape, np.float32)[::-1])
+    return np.dstack(list(np.indices(shape, np.float32)[::-1]))
 
 
 def _tracked(

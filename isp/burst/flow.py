@@ -101,7 +101,7 @@ def _local_motion(shifts: np.ndarray, precision: np.ndarray, sigma: float) -> np
 
 
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return matrices[..., 0] * vectors[..., :1] + matrices[..., 1] * vectors[..., 1:]
+    return np.asarray(matrices[..., 0] * vectors[..., :1] + matrices[..., 1] * vectors[..., 1:])
 
 
 def _chi_square(shifts: np.ndarray, precision: np.ndarray) -> np.ndarray:

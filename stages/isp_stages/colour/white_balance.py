@@ -49,7 +49,7 @@ class WhiteBalance(Stage):
         return self
 
     def describe_input(self, meta: Metadata) -> Metadata:
-        if self.gains is self.temperature is self.tint is self.spot is None:
+        if all(given is None for given in (self.gains, self.temperature, self.tint, self.spot)):
             return meta
         return meta.replace(neutral=self._neutral(Plan(None, meta)))
 
@@ -99,7 +99,7 @@ class WhiteBalance(Stage):
         as_shot = plan.meta.capture.neutral
         if isinstance(self.gains, tuple):
             return 1 / np.array(self.gains)
-        if self.gains is self.spot is None:
+        if self.gains is None and self.spot is None:
             if as_shot is not None:
                 return as_shot
             plan.notice("no white balance is known: using automatic white balance")
@@ -131,7 +131,7 @@ def _of_spot(plan: Plan, box: Box) -> Floats:
     if clipped.mean() > 0.5:
         raise SettingsError(f"the white_balance spot {list(box)} is clipped: choose a darker grey")
     neutral: Floats = rgb[clipped == 0].mean(0, float)
-    if neutral.min() < max(2e-4, neutral.max() / 100):
+    if neutral.min() < max(2e-4, float(neutral.max()) / 100):
         raise SettingsError(f"the white_balance spot {list(box)} is too dark in one of its colours")
     return neutral
 

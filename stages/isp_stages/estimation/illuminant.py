@@ -94,7 +94,7 @@ def _votes(colours: Floats, weights: Floats, vote: Vote) -> Floats:
     greener /= np.where(greener > 0, vote.greener, vote.pinker)
     # A colour far from every possible light, such as a lawn's, pulls at none.
     kernel = -vote.weight * np.log1p(np.minimum(warmer[:, None] ** 2 + greener**2, 100))
-    shares = counts / max(counts.sum(), 1e-30)
+    shares = counts / max(float(counts.sum()), 1e-30)
     return np.asarray(cv2.filter2D(shares, -1, kernel, borderType=cv2.BORDER_CONSTANT), float)
 
 
@@ -125,8 +125,9 @@ def _prior(capture: CaptureInfo) -> Floats:
         known = capture.neutral_or_grey
     else:
         prior = _lights(*_chroma(np.array(whites)), shares, LIGHT_SPREAD)
-        if (known := capture.neutral) is None:
+        if capture.neutral is None:
             return prior
+        known = capture.neutral
     return prior + _lights(*_chroma(known[None]), np.array([0.03]), LIGHT_SPREAD)
 
 

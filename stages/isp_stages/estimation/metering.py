@@ -26,7 +26,7 @@ def automatic_stops(pixels: Floats) -> float:
     luma = arrays.mix(pixels, colour.LUMA) if pixels.shape[-1] == 3 else pixels
     middle, bright = (max(quantile(luma, share), 1e-6) for share in (0.5, 0.99))
     # Only most of the way to grey, so that a dark scene stays darker than a bright one.
-    stops = min(0.65 * np.log2(GREY / middle), np.log2(LARGE_CEILING / bright))
+    stops: float = min(0.65 * np.log2(GREY / middle), np.log2(LARGE_CEILING / bright))
     # A little more where nothing in the frame would be bright.
     stops = min(max(stops, min(np.log2(0.55 / bright), 0.7)), MOST_STOPS)
     # A deep colour is darker than its strongest channel, but pales when that clips.

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,7 +33,7 @@ def probe(
 
     found = probing.probe(source)
     sheet = thumbnails or plot_path([source], "_probe.png", overwrite)
-    facts = found.facts() | {"thumbnails": str(sheet)}
+    facts: dict[str, Any] = found.facts() | {"thumbnails": str(sheet)}
     if as_json:
         print(json.dumps(facts, indent=2))
     else:

@@ -33,7 +33,7 @@ def likely_black(codes: np.ndarray, bits: int, cfa: CFA | None) -> float:
     """Return the mean of a dark frame, or else the highest usual level under the shadows."""
     if cfa is None and is_dark(codes):
         return round(float(codes.clip(*np.percentile(codes, (0.1, 99.9))).mean()), 1)
-    scale = 2**bits / 4096
+    scale = 2.0**bits / 4096
     floor = np.percentile(_blocks(codes, cfa.period[0] if cfa else 2)[0], 0.01) / scale
     if 0.98 < floor / HIGH_BLACK < 1.05:
         return HIGH_BLACK * scale
