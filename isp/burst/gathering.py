@@ -80,8 +80,10 @@ class Gatherer:
         if frame.exposure * SAME_EXPOSURE < self.shortest:
             # All are found before any is made, since each tile looks into its neighbours.
             changes = self._each_tile(partial(self._highlights, frame, developed()))
-            for tile, change in changes.items():
-                if change is not None:
+            for tile, found in changes.items():
+                if found is not None:
+                    change, kept = found
+                    _part(self.samples.weight, tile)[:] *= kept
                     _part(self.samples.residual, tile)[:] -= change
                     _part(self.samples.guide, tile)[:] += change
             self.shortest = frame.exposure
@@ -179,10 +181,15 @@ class Gatherer:
             layers.append((cv2.addWeighted(samples, 1 / exposure, expected, -1, 0), colours))
         return layers
 
-    def _highlights(self, aligned: Aligned, developed: Executor, tile: Region) -> np.ndarray | None:
-        """The change that puts the frame's values in place of the guide's clipped ones."""
+    def _highlights(
+        self, aligned: Aligned, developed: Executor, tile: Region
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """The change that puts the frame's values in place of the guide's clipped ones.
+
+        With it comes the share of their weight that the samples so far keep.
+        """
         assert aligned.flow
-        region = tile.grown(2)
+        region = tile.grown(4)
         old = self._guide(region)
         limit = self.clip * self._shading(self.meta, region) / self.shortest
         clipped = arrays.smoothstep(old / limit, 0.85 * NEAR_CLIP, NEAR_CLIP)
@@ -195,11 +202,18 @@ class Gatherer:
         rgb = arrays.remap(developed.read(source), y, x, cubic=True) / np.float32(aligned.exposure)
         new = arrays.planar(rgb)[: len(old), ..., 0]
         # Where the frame shows something else, all that is known is that the highlight was bright.
-        apart = abs(np.minimum(new, limit) - np.minimum(old, limit)) / limit
-        moved = arrays.smoothstep(cv2.blur(apart.max(0), (5, 5)), 0.15, 0.3)
+        apart = (np.minimum(new, limit) - np.minimum(old, limit)) / limit
+        moved = arrays.smoothstep(cv2.blur(abs(apart).max(0), (5, 5)), 0.15, 0.3)
         white = self.meta.capture.neutral_or_grey[: len(old), None, None]
-        new += moved * (old + clipped * ((old / white).max(0) * white - old) - new)
-        return arrays.to_half(_part(share * (new - old), tile, region).astype(np.float32))
+        new += moved * (_guessed_highlights(old / white, clipped) * white - new)
+        # Where its content is taken though it differs, older samples would show as a grid.
+        offset = np.max([abs(cv2.blur(plane, (9, 9))) for plane in apart], 0)
+        kept = 1 - share * (1 - moved) * arrays.smoothstep(offset, 0.03, 0.08)
+        change, kept = (
+            arrays.to_half(_part(planes, tile, region).astype(np.float32))
+            for planes in (share * (new - old), kept[None])
+        )
+        return change, kept
 
     def _describe_guide(self, tile: Region) -> None:
         region = _cells(tile, CELL)
@@ -252,6 +266,14 @@ class Gatherer:
         tiles = list(self._whole.tiles((TILE, TILE)))
         with own_threads(), ThreadPoolExecutor(cores()) as pool:
             return dict(zip(tiles, pool.map(work, tiles)))
+
+
+def _guessed_highlights(balanced: np.ndarray, clipped: np.ndarray) -> np.ndarray:
+    """Raises one clipped colour to the mean of the others, and several to the brightest."""
+    unclipped = 1.001 - clipped
+    level = (balanced * unclipped).sum(0) / unclipped.sum(0)
+    level += arrays.smoothstep(clipped.sum(0), 1, 2) * (balanced.max(0) - level)
+    return np.asarray(balanced + clipped * (level - balanced).clip(0))
 
 
 def _colours(meta: Metadata, region: Region) -> list[np.ndarray]:

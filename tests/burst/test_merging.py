@@ -128,6 +128,18 @@ def test_a_bracket_keeps_the_highlights_of_its_shortest_frame(gains):
     assert quality(merged, truth) > quality(shortest, truth) + 0.5
 
 
+def test_what_moves_while_the_reference_clips_shows_no_grid():
+    def seen(index):
+        picture = scene().copy()
+        picture[100:] = [0.14, 0.3, 0.36]
+        picture[130:190, 70 + 30 * index : 130 + 30 * index] = [0.16, 0.3, 0.45]
+        return view(index, picture)
+
+    frames = [shoot(seen(index), index, gain=gain) for index, gain in enumerate((4, 1, 4, 1))]
+    red = np.asarray(CLASSICAL.run(isp.merge(frames, CLASSICAL)))[98:142, 36:54, 0]
+    assert red.std() < 0.09 * red.mean()
+
+
 def test_exposure_is_read_from_the_exif():
     def meta(seconds, iso, stop):
         tags = {Base.ExposureTime: seconds, Base.ISOSpeedRatings: iso, Base.FNumber: stop}
