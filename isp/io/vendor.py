@@ -54,7 +54,7 @@ def read(path: Path, start: bytes, headerless: bool) -> Frame | None:
         try:
             raw.unpack()
             # For a size that it knows, LibRaw guesses a mosaic's pattern and levels without a word.
-            if guessed and (raw.raw_image.ndim == 2 or not headerless):
+            if guessed and not (headerless and _is_colour_picture(raw.raw_image)):
                 return None
             return _frame(raw, start, vendor_exif.read(data, raw))
         except rawpy.LibRawError as error:
@@ -66,6 +66,17 @@ def read(path: Path, start: bytes, headerless: bool) -> Frame | None:
 def _is_phase_one(start: bytes) -> bool:
     """Its header may follow a TIFF's, and has a letter for the compression before "Raw"."""
     return re.search(rb"IIII.waR|MMMMRaw", start[:40], re.DOTALL) is not None
+
+
+def _is_colour_picture(codes: np.ndarray) -> bool:
+    """Whether codes that LibRaw took for Kodak's YCbCr are that. A VGA dump has the same size."""
+    if codes.ndim == 2:
+        return False
+    rgb = codes[::8, :, :3].astype(np.float32)
+    # In a dump the bytes of a sample, or the colours of the CFA, alternate along a row.
+    nearest, *further = (abs(rgb[:, lag:] - rgb[:, :-lag]).mean() for lag in range(1, 5))
+    means = rgb.mean((0, 1))
+    return bool(nearest < min(further) and means.min() > 0.1 * means.max())
 
 
 def _opens(rawpy: Any, data: bytes) -> bool:

@@ -131,6 +131,18 @@ def test_a_size_that_libraw_knows_is_still_a_dump(tmp_path):
         isp.read(tmp_path / "frame.nef")
 
 
+def test_a_vga_dump_is_told_from_kodaks_ycbcr_of_the_same_size(tmp_path):
+    picture, path = rf.smooth_picture((480, 640)), tmp_path / "frame.raw"
+    codes = (rf.mosaic(picture, "bayer") * 4095).astype("<u2")
+    grey = (picture[..., 1] * 255).astype(np.uint8)
+    for stored in codes, rf.pack(codes, "mipi", 12), np.tile(grey // 8, (2, 1)):
+        stored.tofile(path)
+        with pytest.raises(isp.InputError, match=r"--camera.*640x480"):
+            isp.read(path)
+    np.hstack([grey[::2], np.full((240, 640), 128, np.uint8), grey[1::2]]).tofile(path)
+    assert isp.read(path).pixels.shape == (480, 640, 3)
+
+
 @pytest.mark.parametrize(
     ("sensor", "bits", "order", "cfa", "black"),
     [
