@@ -91,12 +91,23 @@ def test_both_orders_of_the_cfa_are_offered(dump, cfa):
     [
         (b"", bytes(26), b""),
         (RANDOM[:100], b"", b""),
+        (bytes(32), b"", b""),
+        (b"RAW1".ljust(96, b"\0"), b"", bytes(1000)),
         (b"", b"", RANDOM[:300]),
         (b"RAW1".ljust(4096, b"\0"), bytes(58), b""),
         (RANDOM[:128], b"", RANDOM[200:]),
         (b"", b"\xaa" * 16, bytes(3000)),
     ],
-    ids=["padding", "header", "trailer", "long header", "both", "zeros"],
+    ids=[
+        "padding",
+        "header",
+        "empty header",
+        "header and zeros",
+        "trailer",
+        "long header",
+        "both",
+        "zeros",
+    ],
 )
 def test_bytes_around_the_samples(dump, packing, header, padding, trailer):
     codes = exposed(10)
@@ -112,8 +123,21 @@ def test_rows_of_embedded_data_and_padding_of_noise(dump):
     np.testing.assert_array_equal(read_best(path), codes)
 
 
-def test_several_frames(dump):
-    frames = [exposed(10, seed=seed) for seed in range(3)]
+def test_a_shadow_along_the_top_is_no_filler(dump):
+    light = np.linspace(-0.15, 1.1, HEIGHT).clip(0)[:, None]
+    codes = exposed(10, light=light, black=0.065)
+    np.testing.assert_array_equal(read_best(dump(stored(codes, "gige", 10))), codes)
+
+
+def test_slanted_stripes_do_not_shear_the_rows(dump):
+    y, x = np.mgrid[:HEIGHT, :WIDTH]
+    codes = exposed(12, light=0.6 + 0.3 * np.sin((x - y) / 3))
+    np.testing.assert_array_equal(read_best(dump(codes)), codes)
+
+
+@pytest.mark.parametrize("motion", [0, 12])
+def test_several_frames(dump, motion):
+    frames = [np.roll(exposed(10, seed=seed), seed * motion, 1) for seed in range(3)]
     path = dump(*(stored(codes, "mipi", 10) for codes in frames))
     assert probe(path).frames == 3
     np.testing.assert_array_equal(read_best(path, 2), frames[2])

@@ -38,9 +38,14 @@ def fit_packings(data: np.ndarray, stride: int, lag: int) -> list[Fit]:
     content = dump.length_without_final_zeros(data)
     starts = _row_starts(data, content, stride, lag)
     found = [_fits_from(data, content, stride, start) for start in starts]
-    # A start inside a group of bytes spoils every packing.
-    least = min(fits[0].cost for fits in found)
-    return next(fits for fits in found if fits[0].cost < least + 0.05)
+    # A start inside a group of bytes spoils every packing. Of other starts, the cost tells nothing.
+    best, least = min((fits[0] for fits in found), key=lambda fit: fit.cost)
+    size = packing.group(best)[1]
+    return next(
+        fits
+        for start, fits in zip(starts, found)
+        if fits[0].cost < least + 0.05 or (start - best.offset) % size == 0
+    )
 
 
 def _fits_from(data: np.ndarray, content: int, stride: int, offset: int) -> list[Fit]:
@@ -69,9 +74,12 @@ def without_foreign_rows(data: np.ndarray, layout: Layout) -> Layout:
     layout = layout.model_copy(update={"height": height})
     most = min(MAX_HEADER_BYTES // stride + 32, height // 4)
     inner = _row_traits(data, layout, np.linspace(most, height - most - 1, 64).astype(int))
-    limits = np.array([max(4 * inner[0].max(), 1), max(2 * np.median(inner[1]), 0.6)])[:, None]
+    roughest, noise = inner[0].max(), 2**layout.bits / 3
+    rough = max(np.clip(0.85 * noise, 1.3 * roughest, 4 * roughest), 1)
+    usual = np.median(inner[1])
+    limits = np.array([rough, max(min(2 * usual, 0.9 + usual / 10), 0.6)])
     top, bottom = (
-        int(np.append((_row_traits(data, layout, edge) > limits).any(0), False).argmin())
+        _foreign_rows(_row_traits(data, layout, edge), limits)
         for edge in (np.arange(most), height - 1 - np.arange(most))
     )
     offset, height = layout.offset + top * stride, height - top - bottom
@@ -118,19 +126,22 @@ def _row_starts(data: np.ndarray, content: int, stride: int, lag: int) -> list[i
         return distance(outer, inner) - distance(inner, next_in)
 
     def oddness(start: int, length: int, step: int) -> float:
+        outer, inner = (np.count_nonzero(data[start + n * step :][:length]) for n in range(2))
+        if length >= 8 and inner - outer > 0.4 * length:  # a header is mostly zeros
+            return 10
         return float(np.clip(excess(start, length, step).sum() / np.sqrt(4 * length + 1), 0, 10))
 
     step = min(24, (content // stride - 2) // 2) * stride
     spare = len(data) % stride
-    scores = {0: seam[0] + oddness(len(data) - spare, spare, -step) + 1}
     # Where zeros fill the file up, the last row ends after the padding that follows its samples.
     zero_columns = np.roll(~rows.any(0), -content)
     end = (content + int(zero_columns.argmin())) % stride
-    for start in {spare, end + end % 2 * (stride % 2 == 0) if content < len(data) else 0} - {
-        0,
-        stride,
-    }:
-        scores[start] = seam[start] + oddness(0, start, step)
+    end = end + end % 2 * (stride % 2 == 0) if content < len(data) else 0
+    cuts_a_row = content <= len(data) - spare and 0 < end < stride - lag
+    trailer = 0 if cuts_a_row else oddness(len(data) - spare, spare, -step)
+    scores = {0: seam[0] + trailer + 1}
+    for start in {spare, end} - {0, stride}:
+        scores[start] = seam[start] + oddness(0, start, step) + 0.9 * (start == end)
     starts = sorted(scores, key=scores.__getitem__, reverse=True)
     # A header is oddest when it is taken whole, with none of the picture.
     header = np.cumsum(excess(0, stride, step)) / np.sqrt(np.arange(1, stride + 1)) / 2
@@ -139,11 +150,12 @@ def _row_starts(data: np.ndarray, content: int, stride: int, lag: int) -> list[i
     if seam[peak] < max(2 * seam[starts[0]], 3) or abs(peak - starts[0]) <= lag:
         return starts
     # A seam elsewhere is an edge in the picture, unless it has both a header and a trailer.
-    rest = (len(data) - peak) % stride
-    evidence = min(oddness(0, peak, step), oddness(len(data) - rest, rest, -step))
+    rest = (content - peak) % stride
+    evidence = min(oddness(0, peak, step), oddness(content - rest, rest, -step))
     # Low bits show no seam, so it may be a byte or two out.
     near = sorted(((peak + n) % stride for n in range(-2, 3)), key=lambda s: (s % 2, -seam[s]))
-    if evidence > 3 or (spare and seam[starts[0]] < seam[peak] / 4):
+    unexplained = spare and len(data) - content < spare
+    if evidence > 3 or (unexplained and seam[starts[0]] < seam[peak] / 4):
         return [*near, *starts]
     return starts
 
@@ -202,6 +214,16 @@ def _entropy(choices: list[np.ndarray], step: np.ndarray) -> float:
     return float(lengths.mean() - shares @ np.log2(shares))
 
 
+def _foreign_rows(traits: np.ndarray, limits: np.ndarray) -> int:
+    """How many of the rows from a frame's edge inwards are no part of the picture."""
+    count = int(np.append((traits > limits[:, None]).any(0), False).argmin())
+    # They end at once, whereas a shadow or a texture fades.
+    (rough, filled), (next_rough, next_filled) = traits[:, :-1], traits[:, 1:]
+    abrupt = np.array([rough > 1.4 * next_rough, filled > next_filled + 0.15])
+    abrupt &= traits[:, :-1] > limits[:, None]
+    return int(np.flatnonzero(np.append(True, abrupt.any(0)[:count]))[-1])
+
+
 def _row_traits(data: np.ndarray, layout: Layout, rows: np.ndarray) -> np.ndarray:
     """For each row, how rough it is, and the share of it that one byte fills."""
     stored = row_bytes(data, layout, rows)
@@ -209,4 +231,6 @@ def _row_traits(data: np.ndarray, layout: Layout, rows: np.ndarray) -> np.ndarra
     roughness = np.min([abs(codes[:, n:] - codes[:, :-n]).mean(1) for n in CFA_PERIODS], 0)
     # 255 is a clipped sky.
     filled = [np.bincount(row, minlength=256)[:255].max() / len(row) for row in stored]
-    return np.array([roughness, filled])
+    # A shadow's high bytes are all one too, but its low bits are noise.
+    repeated = (codes[:, 8:] == codes[:, :-8]).mean(1)
+    return np.array([roughness, np.minimum(filled, repeated)])

@@ -81,22 +81,54 @@ def banded_strides(data: np.ndarray) -> list[int]:
     return [best] if evidence(best) > SIGNIFICANCE else []
 
 
+def round_strides(stride: int, size: int) -> list[int]:
+    """Return the strides close to one found that are aligned, or divide the file's `size`.
+
+    A slanted scene shears the rows, so that bytes repeat best a little off the stride.
+    """
+    if stride % 8 == 0 or size % stride == 0:
+        return []
+    return [n for n in range(stride - 12, stride + 13) if n % 16 == 0 or size % n == 0]
+
+
 def frame_bytes(data: np.ndarray, strides: list[int]) -> int:
-    """Return the length of one frame: the least part of the file that the next part repeats."""
-    size, stride = len(data), strides[-1]  # a whole number of rows, whichever is right
+    """Return the length of one frame: the least part of the file that the next part repeats.
+
+    One of `strides` is a whole number of rows, or close to it.
+    """
+    size = len(data)
+    strides = [*strides, *(n for stride in strides for n in round_strides(stride, size))]
+    places = np.linspace(0, size // 2 - 1, 20_011).astype(int)
+    stride = min(strides, key=lambda each: _mean_distance(data, places, 2 * each))
     for count in range(min(size // (2 * MIN_ROWS * stride), MAX_FRAMES), 1, -1):
         if size % count:
             continue
         length = size // count
-        places = np.linspace(0, length - 1, 20_011).astype(int)
+        places = np.linspace(0, size - length - 1, 20_011).astype(int)
         # Multiples of 24 rows keep any CFA's colours.
         far = max(length // stride // 72, 1) * 24 * stride
+        lags = [far, *(24 * each for each in strides if 24 * each < length)]
         near = min(_mean_distance(data, places, rows * stride) for rows in (2, 4, 6, 8))
-        apart = min(_mean_distance(data, places, lag) for lag in (far, 24 * stride))
+        apart = min(_mean_distance(data, places, lag) for lag in lags)
         again = _mean_distance(data, places, length)
         if apart - near > 0.05 and again < (near + apart) / 2:
             return length
+        # Where the scene moves, frames are only roughly alike, but each starts with a seam.
+        halfway = _mean_distance(data, places, length // stride // 48 * 24 * stride)
+        starts = range(length, size, length)[:8]
+        if again < halfway - 0.05 and all(_is_seam(data, start, stride) for start in starts):
+            return length
     return size
+
+
+def _is_seam(data: np.ndarray, start: int, stride: int) -> bool:
+    """Whether the rows after this byte differ from those before more than nearby rows do."""
+
+    def steps(lag: int) -> list[float]:
+        return [_mean_distance(data, start + n * lag + np.arange(lag), lag) for n in (-2, -1, 0)]
+
+    before, across, after = min((steps(rows * stride) for rows in (2, 4, 6, 8)), key=sum)
+    return across > max(before, after) + 0.25
 
 
 def _mean_distance(data: np.ndarray, places: np.ndarray, lag: int) -> float:

@@ -96,7 +96,9 @@ def probe(path: str | PathLike[str]) -> Probe:
         raise InputError(f"{path}: has only {len(content)} bytes before its zeros: too few to tell")
     lag = periods.column_lag(content)
     families = periods.likely_strides(content, lag)
-    data = whole[: periods.frame_bytes(whole, families[-1])] if families else whole
+    data = (
+        whole[: periods.frame_bytes(whole, [each[-1] for each in families])] if families else whole
+    )
     found, notes = _ranked(data, families, lag), []
     if not found:
         found = _fitted(data, periods.banded_strides(content), lag)
@@ -106,7 +108,7 @@ def probe(path: str | PathLike[str]) -> Probe:
         raise InputError(
             f"{path}: holds no rows of a picture: it may be compressed, or have no detail at all"
         )
-    best, *others = found
+    best, *others = _rounded(data, found, lag)
     rivals = [fit for fit in best[1:] if fit.cost < best[0].cost + NEAR_COST]
     readings = [_read(data, fit) for fit in [best[0], *rivals, *(fits[0] for fits in others)]]
     candidates = [each for reading in readings for each in _candidates(reading)]
@@ -140,7 +142,7 @@ def _fitted(data: np.ndarray, strides: list[int], lag: int) -> list[list[Fit]]:
     length = dump.length_without_final_zeros(data)
     possible = [s for s in strides if s >= periods.MIN_STRIDE and length >= periods.MIN_ROWS * s]
     found = [layouts.fit_packings(data, stride, lag) for stride in possible]
-    limit = min([NOISE_COST, *(fits[0].cost + 1 for fits in found)])
+    limit = min([NOISE_COST, *(fits[0].cost + 1.5 for fits in found)])
     return [fits for fits in found if fits[0].cost < limit]
 
 
@@ -162,6 +164,17 @@ def _ranked(data: np.ndarray, families: list[list[int]], lag: int) -> list[list[
     clear = [fits for fits, reading in readings if reading.confidence > 0.9]
     faint = [fits for fits, reading in readings if reading.cfa and fits in following]
     return ([fits for fits in clear if fits in following] or clear or faint)[:1] or following
+
+
+def _rounded(data: np.ndarray, found: list[list[Fit]], lag: int) -> list[list[Fit]]:
+    """The fits of a rounder stride close to the best, if that explains the bytes as well."""
+    best = found[0][0]
+    near = periods.round_strides(best.layout.stride or 0, len(data))
+    rivals = [fits[0] for fits in _fitted(data, near, lag) if fits[0].cost < best.cost + 0.01]
+    if not rivals:
+        return found
+    stride = min(rivals, key=lambda fit: fit.cost).layout.stride or 0
+    return _ranked(data, [[stride, 2 * stride]], lag) or found
 
 
 def _usual_strides(size: int) -> list[int]:
