@@ -130,7 +130,8 @@ def test_a_bad_capture_is_named_and_changes_nothing(cli, quad, part, scene, caus
         "cfa: quad",
     ],
 )
-def test_camera_files_in_any_style_are_updated(tmp_path, text):
-    (path := tmp_path / "camera.yaml").write_bytes(text.encode())
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_camera_files_in_any_style_are_updated(tmp_path, text, encoding):
+    (path := tmp_path / "camera.yaml").write_bytes(text.encode(encoding))
     camera_file.update(path, {"black_level": [[1.5, 2], [3, 4]], "ccm": None, "defects": []})
     assert isp.Camera.load(path) == isp.Camera(cfa="quad", black_level=[[1.5, 2], [3, 4]])

@@ -179,6 +179,23 @@ def test_every_parameter_has_a_control_whose_ends_are_valid(name):
             assert getattr(stage.replace(**{control.name: value}), control.name) == value
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# ours\rstages:\r- black_level\r- demosaic: {denoise: 0}\r- ccm\r- gamma\r",
+        "# ours\nstages: [black_level, demosaic: {denoise: &no 0}, ccm, exposure: {stops: *no}]",
+    ],
+    ids=["old line ends", "alias"],
+)
+def test_a_file_in_an_unusual_style_is_saved(raw, tmp_path, text):
+    (path := tmp_path / "mine.yaml").write_bytes(text.encode())
+    bench = Workbench(raw, path)
+    bench.file.save(changed(bench, "demosaic", method="lmmse"))
+    demosaic = isp.Pipeline.load(path).stages[1]
+    assert (demosaic.method, demosaic.denoise) == ("lmmse", 0)
+    assert path.read_text().count("# ours") == 1
+
+
 def test_saving_keeps_the_file_s_comments_encoding_and_references(raw, tmp_path):
     (ROOT / "samples/warm.cube").copy_into(tmp_path)
     text = "# café\r\nstages: [black_level, demosaic, ccm, gamma, lut: {file: warm.cube}]\r\n"

@@ -1,5 +1,6 @@
 """Changes some keys of a camera file, and leaves every other line as its owner wrote it."""
 
+import json
 import re
 from collections.abc import Mapping
 from io import StringIO
@@ -21,7 +22,7 @@ def update(path: str | PathLike[str], values: Mapping[str, Any]) -> None:
     """
     path = Path(path)
     original = path.read_bytes() if path.exists() else f"version: {FORMAT_VERSION}\n".encode()
-    text = original.decode("utf-8-sig").replace("\r\n", "\n")
+    text = original.decode(json.detect_encoding(original)).replace("\r\n", "\n")
     for key, value in values.items():
         text = _replaced(text, key, value, str(path))
     document = Document(parse(text, str(path)), str(path))

@@ -117,7 +117,7 @@ class PipelineFile:
 
 
 def _decoded(content: bytes) -> str:
-    return content.decode(json.detect_encoding(content)).replace("\r\n", "\n")
+    return re.sub("\r\n?", "\n", content.decode(json.detect_encoding(content)))
 
 
 def _stages_in(content: bytes) -> list[Entry] | None:
@@ -144,7 +144,8 @@ def _mapped(value: Any, change: Callable[[str, str], str], key: str = "") -> Any
         return [_mapped(each, change, key) for each in value]
     if isinstance(value, str):
         return change(str(value), key)
-    return float(value) if isinstance(value, float) else value
+    # YAML's own subclasses of numbers cannot be written as plain data.
+    return next((kind(value) for kind in (bool, int, float) if isinstance(value, kind)), value)
 
 
 def _texts(value: Any) -> list[str]:
