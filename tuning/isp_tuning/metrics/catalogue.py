@@ -58,42 +58,42 @@ WITHOUT_TRUTH = {
         "dB",
         "how well the side predicts samples of the raw that it was not shown. Neither blur nor "
         "leftover noise wins it",
-        agreement=0.91,
+        agreement=0.88,
     ),
     "niqe": Measure(
         "NIQE",
         2,
         meaning="the distance from the statistics of good photographs. They were fitted on isp's "
         "training tiles, so it is not comparable with published figures",
-        agreement=0.72,
+        agreement=0.74,
     ),
     "stray_colour": Measure(
         "stray colour",
         3,
         unit="a*b*",
         meaning="specks and fringes of colour in neutral parts. Real colour detail counts too",
-        agreement=0.35,
+        agreement=0.34,
     ),
     "cfa_energy": Measure(
         "CFA pattern",
         3,
         unit="8-bit codes",
         meaning="what still repeats with the CFA's period",
-        agreement=0.31,
+        agreement=0.29,
     ),
     "noise": Measure(
         "leftover noise",
         3,
         unit="8-bit codes",
         meaning="the deviation in the flattest parts. Blur lowers it",
-        agreement=0.27,
+        agreement=0.33,
     ),
     "colour_shift": Measure(
         "colour shift",
         2,
         unit="%",
         meaning="how far demosaicking moves the mean colour from the raw's own",
-        agreement=0.56,
+        agreement=0.65,
     ),
 }
 COSTS = {
