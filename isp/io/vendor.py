@@ -169,6 +169,9 @@ def _with_colour(raw: Any, meta: Metadata) -> Metadata:
     gains = np.array(raw.camera_whitebalance[:3])
     if not (gains > 0).all():
         return meta.replace(profile=_profile(raw, np.ones(3)))
+    if not np.ptp(gains) and (daylight := np.array(raw.daylight_whitebalance[:3])).all():
+        # Balanced by gains that the file does not give, as a Nikon D1's amplifiers do.
+        return meta.replace(neutral=np.ones(3), profile=_profile(raw, daylight / daylight[1]))
     if _is_balanced(raw, meta, gains):
         return meta.replace(neutral=np.ones(3), profile=_profile(raw, gains / gains[1]))
     return meta.replace(neutral=1 / gains, profile=_profile(raw, np.ones(3)))
@@ -177,7 +180,7 @@ def _with_colour(raw: Any, meta: Metadata) -> Metadata:
 def _is_balanced(raw: Any, meta: Metadata, gains: Floats) -> bool:
     """Whether the camera has applied `gains` already, as in small raws and multiple exposures."""
     make = str(meta.capture.exif.get(Base.Make, "")).upper()
-    if not np.ptp(gains) or (meta.channels == 1 and make and not make.startswith(BALANCING_MAKERS)):
+    if meta.channels == 1 and make and not make.startswith(BALANCING_MAKERS):
         return False
     # Asked for the camera's white balance, LibRaw then uses equal gains.
     raw.dcraw_process(half_size=True, use_camera_wb=True)

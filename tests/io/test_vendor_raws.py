@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import rawpy
 
 import isp
 import rawfiles as rf
@@ -33,6 +34,19 @@ def test_samples_that_the_camera_has_balanced_are_not_balanced_again(saved, scen
     multiple = rf.develop(saved(vendorfiles.nef(balanced.astype(np.uint16), rf.GAINS, True)))
     assert np.ptp(np.asarray(multiple)[24, 24]) < 0.002
     rf.assert_shows(multiple, np.asarray(single))
+
+
+def test_equal_gains_give_libraws_colours(saved, scene):
+    balanced = rf.sensor(scene, "bayer") * rf.mosaic(
+        np.broadcast_to(rf.GAINS, scene.shape), "bayer"
+    )
+    path = saved(vendorfiles.nef((balanced * 12000).astype(np.uint16), np.ones(3), False))
+    plain = {"gamma": (1, 1), "no_auto_bright": True, "adjust_maximum_thr": 0, "output_bps": 16}
+    with rawpy.imread(str(path)) as raw:
+        white = raw.camera_white_level_per_channel[0]
+        expected = raw.postprocess(use_camera_wb=True, user_sat=white, **plain) / 65535
+    ours = np.asarray(rf.develop(path)).clip(0, 1)
+    assert np.percentile(abs(ours - expected), 75) < 0.003
 
 
 def test_phase_one_loses_its_black_level(saved, scene):
