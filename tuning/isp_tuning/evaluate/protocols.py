@@ -24,6 +24,7 @@ from isp_tuning.synth.standard_camera import (
 from isp_tuning.synth.synthesis import Synthesis
 
 EXPOSURE = 0.9
+BAND = 64
 
 
 def _look() -> Pipeline:
@@ -45,12 +46,14 @@ def _noisy(scene: Floats, cfa: CFA, seed: int) -> Frame:
     """The protocol fixes the very draw, since another moves a set's mean by 0.02 dB."""
     clean = photograph(scene, cfa, 0, seed)
     meta = clean.meta.replace(noise=noise_terms(NOISY).model())
-    signal = Pipeline(["black_level"]).run(clean).pixels
-    deviation = (
-        np.sqrt(meta.variance(signal, Region.whole(meta.shape).grid)) * meta.sensor.levels.span
-    )
-    codes = np.random.default_rng(seed).normal(clean.pixels, deviation)
-    return Frame(codes.round().clip(0, meta.sensor.levels.white).astype(np.uint16), meta)
+    signal, levels = Pipeline(["black_level"]).run(clean).pixels, meta.sensor.levels
+    rng, codes = np.random.default_rng(seed), np.empty(signal.shape, np.uint16)
+    # Whole rows keep the order of the draws, and a few at a time spare a frame in float64.
+    for band in Region.whole(meta.shape).tiles((BAND, meta.shape[1])):
+        deviation = np.sqrt(meta.variance(band.cut(signal), band.grid)) * levels.span
+        drawn = rng.normal(band.cut(clean.pixels), deviation)
+        band.cut(codes)[:] = drawn.round().clip(0, levels.white)
+    return Frame(codes, meta)
 
 
 def as_it_is(mosaic: Frame, settings: Mapping[str, Any]) -> np.ndarray:
@@ -72,11 +75,14 @@ def score(
         scene *= np.float32(EXPOSURE)
         raw = photograph(scene, cfa, 0, seed) if protocol == "raw" else _noisy(scene, cfa, seed)
         overrides = {f"demosaic.{key}": value for key, value in settings.items()}
-        linear = np.asarray(Pipeline.load("linear", overrides).run(raw))
+        plan = Pipeline.load("linear", overrides).plan(raw)
         if protocol == "sensor":
             to_sensor = (CAMERA_FROM_SRGB.T / GAINS).astype(np.float32)
-            linear, scene = linear @ to_sensor, scene @ to_sensor
+            scene = scene @ to_sensor
+            linear = np.asarray(plan.develop()) @ to_sensor
             return metrics.psnr(linear, scene, 1), metrics.ssim(linear, scene, 1)
+        del scene
+        linear = np.asarray(plan.develop())
         linear /= np.float32(EXPOSURE)
         result = shown(_look().plan(Frame.from_rgb(linear.clip(0, 1, linear), Domain.WORKING_RGB)))
     truth = arrays.quantise(picture, 255, 8)

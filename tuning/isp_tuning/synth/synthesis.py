@@ -90,7 +90,9 @@ class Synthesis:
         for stage in front.stages:
             stage.add_to(middle)
         # The stages after the mosaic never see the overexposure. Their result is scaled instead.
-        truth = back.reverse(frame, middle.meta).pixels * np.float32(2**effects.overexpose)
+        truth = back.reverse(frame, middle.meta).pixels
+        if effects.overexpose:
+            truth = truth * np.float32(2**effects.overexpose)
         if effects.blur:
             truth = Executor(truth, [_Blur(effects.blur)]).render()
         if burst_frame:
