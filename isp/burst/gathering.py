@@ -112,7 +112,7 @@ class Gatherer:
         colours = range(len(self.clip))
         residuals = [layers[colour % len(layers)][0] for colour in colours]
         masks = [cv2.inRange(layers[c % len(layers)][1], (c,), (c,)) for c in colours]
-        weight = None
+        weight: np.ndarray | None = None
         if aligned.flow:
             own, reference = self._variances(aligned, region)
             period = max(self.meta.cfa.period) if self.meta.cfa else 1
@@ -171,8 +171,8 @@ class Gatherer:
                 colours[values >= 0.99 * limits] = NO_SAMPLE
             colours = cv2.remap(colours, *at, cv2.INTER_NEAREST, borderValue=(NO_SAMPLE,))
             # With the guide's planes one below another, each pixel interpolates its own colour.
-            rows = cv2.scaleAdd(cv2.min(colours, len(guide) - 1).astype("f4"), held.shape[0], y)
-            expected = cv2.remap(guide.reshape(-1, held.shape[1]), x, rows, kernel)
+            lines = cv2.scaleAdd(cv2.min(colours, len(guide) - 1).astype("f4"), held.shape[0], y)
+            expected = cv2.remap(guide.reshape(-1, held.shape[1]), x, lines, kernel)
             # By the guide, since to drop samples for their own high value would darken the mean.
             ceiling = NEAR_CLIP / max(exposure, self.shortest)
             if expected.max() > ceiling * limits.min():

@@ -30,7 +30,7 @@ def evened(mosaics: Sequence[Floats], cfa: CFA) -> list[Floats]:
 
     What depends on the colour and the level alone is fitted on all of them together.
     """
-    parts, results = [_Sites.of(mosaic, cfa) for mosaic in mosaics], []
+    parts, results = [_Sites.of(mosaic, cfa) for mosaic in mosaics], list[Floats]()
     shared = _fit(parts)
     for mosaic, part in zip(mosaics, parts):
         pattern = np.einsum("yxsf,sf->yxs", part.features, shared)
@@ -98,7 +98,7 @@ def _fit(parts: Sequence[_Sites]) -> Floats:
     half = np.arange(len(excess)) * BANDS // len(excess) % 2 == 0
     first, second = (np.einsum("nsf,sf->ns", features, fitted(h)) for h in (half, ~half))
     agreed, disputed = (np.median(np.square(first + s * second).mean(1)) for s in (1, -1))
-    return fitted(slice(None)) * (agreed > SIGNIFICANT * disputed)
+    return np.asarray(fitted(slice(None)) * (agreed > SIGNIFICANT * disputed))
 
 
 def _persistent(excess: Floats, window: float) -> Floats:
@@ -121,7 +121,7 @@ def _roughness(excess: Floats) -> Floats:
 
 
 def _around(plane: Floats, deviation: float) -> Floats:
-    return cv2.GaussianBlur(plane, (0, 0), deviation)
+    return np.asarray(cv2.GaussianBlur(plane, (0, 0), deviation))
 
 
 def _binned(mosaic: Floats, masks: Floats, cfa: CFA) -> Floats:
@@ -131,8 +131,9 @@ def _binned(mosaic: Floats, masks: Floats, cfa: CFA) -> Floats:
 
 def _smooth(planes: Floats, cfa: CFA) -> Floats:
     """By a triangle, which weighs every site of the period alike."""
-    down, across = (np.convolve(*[np.ones(side, np.float32)] * 2) for side in cfa.period)
-    return cv2.sepFilter2D(planes, -1, across, down, borderType=cv2.BORDER_CONSTANT)
+    boxes = (np.ones(side, np.float32) for side in cfa.period)
+    down, across = (np.convolve(box, box) for box in boxes)
+    return np.asarray(cv2.sepFilter2D(planes, -1, across, down, borderType=cv2.BORDER_CONSTANT))
 
 
 def _by_site(plane: Floats, cfa: CFA) -> Floats:
