@@ -15,7 +15,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import plugins
-from sensors import Sensor, board
+from sensors import SHAPE, Sensor, board
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 expect.set_options(timeout=60_000)
@@ -138,6 +138,31 @@ def test_looking(user):
     expect(user.field("clipped")).to_contain_text(f"{white.mean():.2%} at white")
     page.click("#clipping")
     assert (user.picture()[white] == [255, 0, 0]).all()
+
+
+def test_a_late_answer_does_not_replace_a_newer_view(user):
+    page, held = user.page, []
+
+    def refines(request):
+        return request.post_data_json.get("refine")
+
+    def hold(route):
+        held.append(route) if refines(route.request) else route.continue_()
+
+    user.picture()
+    page.route("**/api/view", hold)
+    with page.expect_request(refines):
+        user.type("demosaic.denoise", "0.25")
+    with page.expect_request(refines):
+        page.click("#fit")
+    while len(held) < 2:  # a request is announced before it is routed
+        page.wait_for_timeout(10)
+    old, new = held
+    old.continue_()
+    if response := old.request.response():
+        response.finished()
+    new.continue_()
+    assert user.picture().shape[1] > SHAPE[1]
 
 
 def test_comparing_and_undoing(user):

@@ -1,7 +1,11 @@
 import json
 import struct
-from threading import Thread
+import time
+from http.client import HTTPConnection
+from queue import Queue
+from threading import Event, Thread
 from urllib.error import HTTPError
+from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
 import cv2
@@ -244,6 +248,33 @@ def test_only_files_that_were_given_can_be_named(raw, tmp_path, monkeypatch):
         with pytest.raises(isp.SettingsError, match="--allow"):
             bench.view(changed(bench, name, **values), (9, 9))
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_view_is_given_up_only_when_its_own_caller_hangs_up(raw, monkeypatch):
+    bench, checks, done = Workbench(raw, "fast"), Queue(), Event()
+    monkeypatch.setattr(bench, "view", lambda *_, check: (checks.put(check), done.wait()))
+    server = Server(bench)
+    (thread := Thread(target=server.run)).start()
+    url = urlsplit(server.url)
+
+    def ask():
+        connection = HTTPConnection(url.netloc)
+        connection.request("POST", "/api/view", '{"refine": true}', {"X-Token": url.fragment})
+        return connection, checks.get(timeout=60)
+
+    try:
+        (first, check_first), (second, check_second) = ask(), ask()
+        second.close()
+        with pytest.raises(ConnectionAbortedError):
+            for _ in range(6000):
+                check_second()
+                time.sleep(0.01)
+        check_first()
+        first.close()
+    finally:
+        done.set()
+        server.stop()
+        thread.join()
 
 
 def test_the_server_answers_only_its_own_page(raw):

@@ -1,15 +1,16 @@
 """Serves the tuning page on 127.0.0.1, to the one browser that was told its address."""
 
+import asyncio
 import json
 import secrets
 import socket
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 from typing import Annotated, Any
 
 import uvicorn
-from pydantic import Field, ValidationError
+from pydantic import Field, PrivateAttr, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
@@ -45,17 +46,24 @@ class Call(Settings):
     refine: bool = False
     corners: list[tuple[Share, Share]] | None = Field(default=None, min_length=4, max_length=4)
     text: str = ""
+    _abandoned: Event = PrivateAttr(default_factory=Event)
 
+    async def watch(self, request: Request) -> None:
+        """Wait for the caller to hang up, which is all that can follow the body."""
+        await request.receive()
+        self._abandoned.set()
 
-class _Superseded(Exception):
-    """A later view was asked for."""
+    def check(self) -> None:
+        """Raise if nobody waits for the answer any more."""
+        if self._abandoned.is_set():
+            raise ConnectionAbortedError
 
 
 class _Api:
     """Each public method answers `POST /api/<its name>`."""
 
     def __init__(self, bench: Workbench) -> None:
-        self._bench, self._latest, self._saving = bench, object(), Lock()
+        self._bench, self._saving = bench, Lock()
 
     def start(self, call: Call) -> Any:
         file = self._bench.file
@@ -73,20 +81,11 @@ class _Api:
         return {"stages": stages, "notices": notices}
 
     def view(self, call: Call) -> Any:
-        own = self._latest = object()
-
-        def check() -> None:
-            if self._latest is not own:
-                raise _Superseded
-
         where = call.stages, call.window, call.point, call.zoom, call.until
-        try:
-            if call.refine:
-                view = self._bench.view(*where, check=check)
-            else:
-                view = self._bench.view(*where, quick=True)
-        except _Superseded:
-            return None
+        if call.refine:
+            view = self._bench.view(*where, check=call.check)
+        else:
+            view = self._bench.view(*where, quick=True)
         facts = view._asdict() | {"pixels": view.pixels.shape[1::-1]}
         return Response(view.pixels.tobytes(), headers={"X-View": json.dumps(facts)})
 
@@ -129,11 +128,14 @@ def application(bench: Workbench, token: str) -> Starlette:
             except ValidationError as error:
                 first = error.errors()[0]
                 return JSONResponse({"error": f"{first['loc']}: {first['msg']}"}, 400)
+            watching = asyncio.create_task(call.watch(request))
             try:
                 result = await run_in_threadpool(method, call)
                 return result if isinstance(result, Response) else JSONResponse(result)
             except Exception as error:  # whatever a setting or a plug-in does, the page goes on
                 return JSONResponse({"error": describe(error)}, 422)
+            finally:
+                watching.cancel()
 
         return answer
 

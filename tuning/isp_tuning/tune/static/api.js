@@ -1,11 +1,12 @@
 // Calls to isp. The key is in the address's fragment, which a browser sends to no site.
 
-export async function call(name, body = {}) {
+export async function call(name, body = {}, signal = null) {
   let response;
   try {
     const headers = { "X-Token": location.hash.slice(1) };
-    response = await fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(body) });
+    response = await fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(body), signal });
   } catch {
+    signal?.throwIfAborted();
     throw new Error("isp tune is no longer running");
   }
   if (!response.ok) throw new Error((await response.json()).error);

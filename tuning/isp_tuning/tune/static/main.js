@@ -38,9 +38,10 @@ const sides = () => pressed("wipe") ? ["current", "reference"] : ["current"];
 const request = side => ({ ...settings(side), ...viewer.request(side) });
 const isFresh = side => viewer.views[side]?.asked === JSON.stringify(request(side));
 
-async function load(side, refine) {
-  const asked = request(side), view = await call("view", { ...asked, refine });
-  if (!view || (refine && !isFresh(side))) return;
+// With a signal, it asks for the exact view. Aborting stops the server's work on it too.
+async function load(side, signal = null) {
+  const asked = request(side), view = await call("view", { ...asked, refine: Boolean(signal) }, signal);
+  signal?.throwIfAborted();
   // Until the rest follows, a window's middle lies on what was shown before.
   const before = viewer.views[side], isPart = view.quality === "middle";
   const under = isPart && String(before?.size) === String(view.size) ? before.under ?? before : null;
@@ -56,21 +57,40 @@ function showQuality() {
     : has("draft") ? "draft: zoom in to judge noise and detail" : "exact";
 }
 
-const updatePicture = latest(async () => {
-  clearTimeout(refining);
-  try {
-    for (const side of sides()) if (!isFresh(side)) await load(side, false);
-  } catch (error) {
-    $("quality").value = "not up to date";
-    return complain(error);
-  }
+function showFailure(error) {
+  $("quality").value = "not up to date";
+  complain(error);
+}
+
+function afterLoading() {
   // The reference's size, and with it its zoom, may only now be known.
   if (!sides().every(isFresh)) updatePicture();
   showQuality();
-  refining = setTimeout(async () => {
-    for (const side of sides()) if (isFresh(side) && viewer.views[side].refinable) await load(side, true);
-    if (sides().every(isFresh)) showQuality();
-  }, Math.max(...sides().map(side => REFINE_AFTER_MS[viewer.views[side]?.quality] ?? 0)));
+}
+
+async function refine(signal) {
+  const pause = Math.max(...sides().map(side => REFINE_AFTER_MS[viewer.views[side]?.quality] ?? 0));
+  await new Promise(resolve => setTimeout(resolve, pause));
+  try {
+    signal.throwIfAborted();
+    for (const side of sides()) if (viewer.views[side].refinable) await load(side, signal);
+    afterLoading();
+  } catch (error) {
+    if (!signal.aborted) showFailure(error);
+  }
+}
+
+const updatePicture = latest(async () => {
+  // Or its answer could arrive after a newer view, and replace it.
+  refining?.abort();
+  try {
+    for (const side of sides()) if (!isFresh(side)) await load(side);
+  } catch (error) {
+    return showFailure(error);
+  }
+  afterLoading();
+  refining = new AbortController();
+  refine(refining.signal);
 });
 
 const updateControls = latest(async () => {
@@ -251,4 +271,6 @@ $("source").textContent = start.source;
 $("save").title = `To ${start.output}. Ctrl-S`;
 $("files").append(...start.files.map(file => new Option(file)));
 $("add").append(new Option("Add a stage…", ""), ...start.installed.map(name => new Option(name)));
+// Until now, a click on the toolbar would have been lost.
+$("toolbar").inert = false;
 changed();
