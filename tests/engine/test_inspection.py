@@ -10,7 +10,7 @@ import rawfiles as rf
 from conftest import ROOT
 from isp.config.documents import Document
 from isp.engine.pipeline import SHIPPED
-from isp_stages.demosaic.unified import runtime
+from isp_stages.demosaic.unified import runtime, weights
 
 PHOTO = ROOT / "samples/photo.dng"
 
@@ -36,7 +36,7 @@ def test_a_region_equals_the_crop_and_costs_only_itself(monkeypatch):
     np.testing.assert_allclose(
         pipeline.run(frame, roi=(301, 77, 50, 41)), whole[77:118, 301:351], atol=1e-4
     )
-    assert sum(sizes) < 120**2
+    assert sum(sizes) < (72 + 2 * weights.load("base").header.architecture.halo()) ** 2
 
 
 def test_a_region_of_a_mosaic_keeps_its_colours(cli, quad_dng, scene, tmp_path):

@@ -12,8 +12,11 @@ from skimage import data
 
 import isp
 from conftest import ROOT
+from isp_stages.demosaic.unified import weights
+from isp_stages.demosaic.unified.architecture import encoder_name
 from isp_tuning.measure import limits
 from isp_tuning.measure.sharpness import Sharpness
+from isp_tuning.train import graphs
 from networks import grey_network
 from sensors import SHAPE, Sensor, board, square
 
@@ -75,8 +78,15 @@ def readers_folder(folder):
     (folder / "imx477.json").write_text(json.dumps(tuning))
 
 
+def shipped_graph(model, cfa, export=graphs.for_weights_file):
+    """Exporting all of `base` takes minutes, and test_training.py tests the export."""
+    name = weights.graph_name(encoder_name(cfa), model.int8)
+    return weights.load("base").graphs.get(name) or export(model, cfa)
+
+
 @pytest.mark.parametrize("page", COMMANDS)
 def test_commands(page, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(graphs, "for_weights_file", shipped_graph)
     readers_folder(tmp_path)
     monkeypatch.chdir(tmp_path)
     for line in COMMANDS[page]:

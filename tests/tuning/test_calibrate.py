@@ -34,12 +34,12 @@ def test_a_sensor_is_recovered_from_three_captures(cli, tmp_path, cfa, angle):
     np.testing.assert_allclose(found.black_level, sensor.black, atol=0.1)
     assert list(map(list, found.defects)) == HOT
 
-    ones = isp.Frame(
-        np.ones((*SHAPE, 1), np.float32),
+    grey = isp.Frame(
+        np.full((*SHAPE, 1), 0.25, np.float32),
         found.metadata(shape=SHAPE).replace(domain=isp.Domain.MOSAIC),
     )
     shading_gains, block_gains = (
-        np.asarray(isp.Stage.named(name)(ones)) for name in ("lens_shading", "block_gains")
+        4 * np.asarray(isp.Stage.named(name)(grey)) for name in ("lens_shading", "block_gains")
     )
     np.testing.assert_allclose(shading_gains * rf.mosaic(sensor.falloff, cfa), 1, atol=0.01)
     np.testing.assert_allclose(block_gains * sensor.response, 1, atol=0.01)

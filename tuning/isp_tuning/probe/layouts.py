@@ -54,7 +54,7 @@ def _fits_from(data: np.ndarray, content: int, stride: int, offset: int) -> list
     rows = data[offset:][: (height - 1) * stride].reshape(-1, stride)
     used = _used_bytes(rows)
     height = min(height, (len(data) - offset + stride - used) // stride)
-    fits = []
+    fits: list[Fit] = []
     for name, bits in PACKINGS:
         layout = Layout(width=1, height=height, bits=bits, packing=name, stride=stride)
         samples, size = packing.group(layout)
@@ -180,7 +180,7 @@ def _used_bytes(rows: np.ndarray) -> int:
     used = stride - max(runs)
     # A clipped part of the picture has no straight edge.
     ragged = (sample[:, max(used - 8, 0) : used] == sample[len(sample) // 2, -1]).mean() > 0.8
-    return stride if ragged or used < stride // 4 else used
+    return stride if ragged or used < stride // 4 else int(used)
 
 
 def _cost(rows: np.ndarray, layout: Layout) -> float:

@@ -68,9 +68,9 @@ def banded_strides(data: np.ndarray) -> list[int]:
     """Return the stride at which the level steps, if any: in a dark frame, each row has its own."""
     window = 420  # whole groups of any packing
     sums = np.cumsum(data[: 4 * FOLDED_BYTES], dtype=np.uint32)
-    steps = sums[2 * window :] - 2 * sums[window:-window] + sums[: -2 * window]
-    steps = np.sqrt(abs(steps.view(np.int32)), dtype=np.float32)
-    steps = (steps - steps.mean()) / (steps.std() + 1e-9)
+    changes = sums[2 * window :] - 2 * sums[window:-window] + sums[: -2 * window]
+    sizes = np.sqrt(abs(changes.view(np.int32)), dtype=np.float32)
+    steps = (sizes - sizes.mean()) / (sizes.std() + 1e-9)
 
     def evidence(stride: int) -> float:
         starts = (steps[(start - window - 1) % stride :: stride] for start in (0, len(data)))

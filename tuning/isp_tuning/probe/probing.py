@@ -14,7 +14,8 @@ from isp.config.layout import Layout
 from isp.errors import InputError, IspError
 from isp.grid.cfa import CFA
 from isp.io import dump, packing
-from isp.model.detection import PERIOD, WINDOW, detect_cfa
+from isp.model.carriers import PERIOD, WINDOW
+from isp.model.detection import detect_cfa
 from isp_tuning.probe import layouts, levels, periods
 from isp_tuning.probe.layouts import Fit
 
@@ -215,7 +216,7 @@ def _read(data: np.ndarray, fit: Fit) -> _Reading:
     codes = packing.unpack(layouts.row_bytes(data, layout, rows), layout)
     found = detect_cfa(codes)
     return _Reading(
-        Fit(layout, fit.cost), codes, found and found.cfa, found.confidence if found else 0
+        Fit(layout, fit.cost), codes, found.cfa if found else None, found.confidence if found else 0
     )
 
 
