@@ -51,7 +51,7 @@ def casts(sides: Sides, differences: Mapping[str, np.ndarray]) -> list[str]:
         if distance < VISIBLE_CAST:
             continue
         hue = HUES[round(np.arctan2(b, a) / (np.pi / 2)) % 4]
-        text = f"The sides differ in mean colour, by {distance:.1f} in a*b* on {picture}"
+        text = f"{first} and {other} differ in mean colour, by {distance:.1f} in a*b* on {picture}"
         text += f": {other} is {hue} than {first}." if np.hypot(a, b) > distance / 3 else "."
         if "colour_shift" in sides[first]["mean"]:
             shifts = (f"{sides[n]['mean']['colour_shift']:.1f}% for {n}" for n in (first, other))
