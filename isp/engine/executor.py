@@ -19,7 +19,7 @@ from isp.ops import Op, PointOp
 
 # A multiple of every named CFA's period, so that all inner tiles are alike.
 TILE_STEP = 24
-SMALLEST_TILE, LARGEST_TILE, DEVICE_TILE = 504, 864, 3072
+SMALLEST_TILE, LARGEST_TILE, DEVICE_TILE = 504, 672, 3072
 # One thread prepares a tile while the device computes the other's.
 DEVICE_THREADS = 2
 
