@@ -73,6 +73,11 @@ def power(values: Array, exponent: float, *, in_place: bool = False) -> Array:
     return values**exponent
 
 
+def ramp(values: Array, low: float, high: float) -> Array:
+    """0 up to `low`, 1 from `high`, and a straight line between."""
+    return scaled(values, 1 / (high - low), low / (low - high)).clip(0, 1)
+
+
 def smoothstep(values: Array, low: float = 0, high: float = 1) -> Array:
     """The smoothstep of each value: 0 up to `low`, 1 from `high`, and a cubic between."""
     t = (values - low) * (1 / (high - low))

@@ -123,7 +123,7 @@ class ShortExposureFill(Neighbourhood):
             values[..., inside, inside, :] for values in (pixels, encoded, balance)
         )
         own = self.own.at(grid, pixels)
-        clipped = _ramp(pixels, ONSET / self.ratio, CLIPPED / self.ratio)
+        clipped = arrays.ramp(pixels, ONSET / self.ratio, CLIPPED / self.ratio)
         usual = self.compander.deviation(estimate, grid, self.meta)
         usual = arrays.scaled(usual, 2 / self.reach, STILL, in_place=True)
         apart = arrays.quotient(encoded - estimate, usual, in_place=True)
@@ -131,14 +131,10 @@ class ShortExposureFill(Neighbourhood):
         # Interpolation errs both ways within a period. Motion errs one way.
         apart = abs(arrays.blur(apart, self.window))
         density = float(self.own.tile.mean())
-        moved = _ramp(arrays.greatest_around(apart, 2 * self.reach), density, 2 * density)
+        moved = arrays.ramp(arrays.greatest_around(apart, 2 * self.reach), density, 2 * density)
         share = arrays.smoothstep(arrays.maximum(clipped, moved, in_place=True))
         change = arrays.quotient(self.compander.decode(estimate), balance, in_place=True) - pixels
         return arrays.product(change, share * own, in_place=True) + pixels
-
-
-def _ramp(values: Array, low: float, high: float) -> Array:
-    return arrays.scaled(values, 1 / (high - low), low / (low - high)).clip(0, 1)
 
 
 def _estimator(cfa: CFA, ratios: Floats, ratio: float) -> CellFilter:

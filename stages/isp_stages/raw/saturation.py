@@ -50,10 +50,10 @@ class Saturation:
         )
         own, grid = arrays.gather(pixels, rows, columns), Grid(grid[0][rows], grid[1][columns])
         limit = self.limit.at(grid, pixels)
-        clipped = arrays.scaled(own / limit, 1 / (CLIPPED - ONSET), ONSET / (ONSET - CLIPPED))
+        clipped = arrays.ramp(own / limit, ONSET, CLIPPED)
         if clipped.max() <= 0:
             return None
-        return ClippedPart(rows, columns, grid, own, limit, clipped.clip(0, 1))
+        return ClippedPart(rows, columns, grid, own, limit, clipped)
 
 
 class ClippedPart(NamedTuple):

@@ -16,7 +16,6 @@ from isp.config.camera import Camera
 from isp.engine.devices import torch_device
 from isp.engine.pipeline import Pipeline
 from isp.errors import InputError, OutputError, SettingsError, UnavailableError
-from isp_stages.demosaic.kriging import WEIGHTS
 from isp_stages.demosaic.unified import weights
 from isp_stages.demosaic.unified.architecture import encoder_name
 from isp_stages.demosaic.unified.model import Model
@@ -71,8 +70,7 @@ def adapt_model(
     if output.suffix != ".safetensors":
         raise OutputError(f"{output}: a model's name ends in .safetensors")
     start, target = weights.load(model), torch_device(device)
-    shipped = model.lower() in weights.SHIPPED
-    start_file = WEIGHTS / f"{model.lower()}.safetensors" if shipped else Path(model)
+    start_file = weights.path_of(model)
     chain, dependencies = load_pipeline(pipeline, overrides)
     network = {"method": "unified", "model": model, "fallback": False}
     chain = chain.until("demosaic").but({f"demosaic.{k}": v for k, v in network.items()})

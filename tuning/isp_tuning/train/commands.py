@@ -88,11 +88,8 @@ def export(
 
 def _model_and_pictures(model: str | None, folders: list[Path]) -> list[Path]:
     """The weights file and the pictures that a command reads, and so never replaces."""
-    from isp_stages.demosaic.kriging import WEIGHTS
-    from isp_stages.demosaic.unified.weights import SHIPPED
+    from isp_stages.demosaic.unified.weights import path_of
     from isp_tuning.pictures.files import find_pictures
 
     files = find_pictures(folders) if folders else []
-    if model and model.lower() in SHIPPED:
-        return [WEIGHTS / f"{model.lower()}.safetensors", *files]
-    return [Path(model), *files] if model else files
+    return [path_of(model), *files] if model else files

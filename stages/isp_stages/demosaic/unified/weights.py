@@ -73,9 +73,14 @@ def portable(model: str) -> str:
     return model if model.lower() in SHIPPED else str(Path(model).absolute())
 
 
+def path_of(model: str) -> Path:
+    """The file that `base`, `large` or a path stands for."""
+    return WEIGHTS / f"{model.lower()}.safetensors" if model.lower() in SHIPPED else Path(model)
+
+
 def load(model: str) -> Weights:
     """`base`, `large` or a path."""
-    path = WEIGHTS / f"{model.lower()}.safetensors" if model.lower() in SHIPPED else Path(model)
+    path = path_of(model)
     if not path.is_file():
         hint = "" if model.lower() in SHIPPED else f"; give {', '.join(SHIPPED)} or a path"
         raise UnavailableError(f"the weights of the model {model} are missing{hint}")
