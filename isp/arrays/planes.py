@@ -47,6 +47,13 @@ def spread(plane: Array) -> Array:
     return plane.expand(*plane.shape[:-1], 3)
 
 
+def reversed_channels(pixels: Array) -> Array:
+    """A copy of RGB as BGR, or of BGR as RGB."""
+    if isinstance(pixels, np.ndarray):
+        return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, empty_picture(pixels, 3))
+    return pixels.flip(-1)
+
+
 def mix(pixels: Array, matrix: Array) -> Array:
     """`matrix`, shaped (channels out, channels in), applied to each pixel."""
     if isinstance(pixels, np.ndarray):

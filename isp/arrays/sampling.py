@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from isp.arrays.backend import Array, Floats, Indices, like, namespace
 from isp.arrays.buffers import with_channel_axis
+from isp.arrays.planes import planar
 
 
 def gather(pixels: Array, rows: Indices, columns: Indices) -> Array:
@@ -84,6 +85,18 @@ def remap(pixels: Array, y: Array, x: Array, *, cubic: bool = False) -> Array:
         align_corners=False,
     )
     return sampled.reshape(*planes.shape[:-2], *grid.shape[:2]).movedim(-3, -1)
+
+
+def look_up_2d(table: Array, y: Array, x: Array) -> Array:
+    """A small `table`, (rows, columns, channels), interpolated linearly as by `remap`.
+
+    The result is `planar`.
+    """
+    table, count = like(table, y), table.shape[-1]
+    if isinstance(table, np.ndarray) and count == 3:
+        # OpenCV interpolates four channels over twice as fast as three.
+        table = cv2.cvtColor(table, cv2.COLOR_RGB2RGBA)
+    return planar(remap(table, y, x))[:count]
 
 
 def halved(pixels: Array) -> Array:

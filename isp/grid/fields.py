@@ -103,11 +103,13 @@ class Mesh:
         nodes = nodes.reshape(height * count, -1, channels)
         lines = nodes.take(site * width + left, 1)
         lines = lines + (nodes.take(site * width + right, 1) - lines) * across[:, None]
-        lines, site = like(lines, beside), grid.rows % height * count - first
-        gains, rise = lines[site + above], lines[site + below]
-        rise -= gains
-        rise *= like(down[:, None, None], beside)
-        gains += rise
+        # As a product of matrices, which is one pass over the pixels.
+        shares, rows = np.zeros((len(down), len(lines)), np.float32), np.arange(len(down))
+        site = grid.rows % height * count - first
+        shares[rows, site + below] = down
+        shares[rows, site + above] += 1 - down
+        gains = like(shares, beside) @ like(lines.reshape(len(lines), -1), beside)
+        gains = gains.reshape(len(down), -1, channels)
         if self.area:
             gains[(grid.rows < self.area.top) | (grid.rows >= self.area.bottom)] = 1
             gains[:, (grid.columns < self.area.left) | (grid.columns >= self.area.right)] = 1

@@ -127,5 +127,5 @@ class Quantise(PointOp):
     bgr: bool = False
 
     def map(self, pixels: Array, grid: Grid) -> Array:
-        pixels = arrays.mix(pixels, np.eye(3)[::-1]) if self.bgr else pixels
-        return arrays.quantise(pixels, self.white or 2**self.bits - 1, self.bits)
+        codes = arrays.quantise(pixels, self.white or 2**self.bits - 1, self.bits)
+        return arrays.reversed_channels(codes) if self.bgr else codes

@@ -40,15 +40,17 @@ class HueMap(PointOp):
         if self.encoded:
             hsv[2] = colour.decode(hsv[2])
         # As a change, so that values below black, and a tensor's gradients, pass.
-        return pixels + (arrays.rgb_from_hsv(*hsv) - inside).reshape(pixels.shape)
+        change = arrays.rgb_from_hsv(*hsv)
+        change -= inside
+        return arrays.weighted(change.reshape(pixels.shape), 1, pixels, 1, in_place=True)
 
     def _look_up(self, hue: Array, saturation: Array, value: Array) -> list[Array]:
         values, hues, saturations = self.table.shape[:3]
         y, x = hue[..., 0] * (hues / 360), saturation[..., 0] * (saturations - 1)
         if values == 1:
-            return arrays.channels(arrays.remap(arrays.like(self._planes, x), y, x))
+            return list(arrays.look_up_2d(self._planes, y, x))
         level = value[..., 0].clip(0, 1) * (values - 1)
-        return arrays.channels(_between_planes(self._planes, hues + 1, level, y, x))
+        return list(_between_planes(self._planes, hues + 1, level, y, x))
 
     def inverse(self) -> HueMap:
         return replace(self, backward=not self.backward)
@@ -115,7 +117,7 @@ class LocalGain(PointOp):
             for i in (0, 1)
         )
         y, x = arrays.like(np.resize(y, (len(rgb), 1)), rgb), arrays.like(x, rgb)
-        gain = _between_planes(self._planes, rows, level, y, x + 0 * level)
+        (gain,) = _between_planes(self._planes, rows, level, y, x + 0 * level)
         return pixels * arrays.spread(gain).reshape(pixels.shape)
 
     def inverse(self) -> None:
@@ -123,9 +125,15 @@ class LocalGain(PointOp):
 
 
 def _between_planes(planes: Floats, height: int, level: Array, y: Array, x: Array) -> Array:
-    """Trilinear interpolation in planes of `height` rows that lie one below another."""
-    xp, planes = arrays.namespace(level), arrays.like(planes, level)
-    lower = xp.floor(level)
-    below = arrays.remap(planes, y + lower * height, x)
-    above = arrays.remap(planes, y + xp.ceil(level) * height, x)
-    return below + (above - below) * arrays.merge([(level - lower)[..., None]] * planes.shape[-1])
+    """Trilinear interpolation in planes of `height` rows that lie one below another.
+
+    The result is `planar`.
+    """
+    lower = arrays.namespace(level).floor(level)
+    y = y + lower * height
+    # Beyond the last plane, whatever is found has no share.
+    below, rise = (arrays.look_up_2d(planes, row, x) for row in (y, y + height))
+    rise -= below
+    rise = arrays.product(rise, (level - lower)[..., None], in_place=True)
+    rise += below
+    return rise

@@ -32,9 +32,9 @@ class Compander:
 
     def decode(self, encoded: Array) -> Array:
         above = scaled(encoded, 1, -self.black)
-        return product(
-            scaled(at_least(above, 0), 1, 2 * self.black, in_place=True), above, in_place=True
-        )
+        slope = at_least(above, 0)
+        slope += 2 * self.black
+        return product(above, slope, in_place=True)
 
     def deviation(self, encoded: Array, grid: Grid, meta: Metadata) -> Array:
         """The standard deviation of the noise of encoded samples."""

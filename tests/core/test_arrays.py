@@ -30,6 +30,9 @@ PRIMITIVES = {
     "rgb": lambda x: arrays.rgb_from_hsv(*arrays.hsv_from_rgb(x)),
     "remap": lambda x: arrays.remap(x, x[..., 0] * 15, x[..., 1] * 20, cubic=True),
     "look_up": lambda x: arrays.look_up([0, 3, 4], 2 * x),
+    "look_up_2d": lambda x: arrays.look_up_2d(RGB[:5, :7], x[..., 0] * 4, x[..., 1] * 6),
+    "reversed_channels": arrays.reversed_channels,
+    "at_least": lambda x: arrays.at_least(x, 0.5) + arrays.at_least(x[:1, :1, :1], 2),
     "median": lambda x: arrays.median(x[..., 0]),
     "sqrt": lambda x: arrays.sqrt(arrays.scaled(x, 2, 0.1), in_place=True),
     "border": lambda x: arrays.gather(x, PLACES[:2], np.r_[3, 1, :22, 20]),
@@ -86,6 +89,22 @@ def test_runs_hold_every_marked_pixel_at_any_size(shape):
     np.testing.assert_array_equal(abs(result), rgb)
     assert (result[marks[..., 0] > 0] < 0).all()
     assert (result[..., 0] < 0).sum() <= 3 * 8
+
+
+@pytest.mark.parametrize("convert", [np.array, torch.tensor])
+def test_changes_reach_their_own_runs_and_spare_the_input(convert, monkeypatch):
+    monkeypatch.setattr(sparse, "RUNS_AT_ONCE", 5)
+    rgb = convert(RGB[:16, :16])
+    bright = sparse.touched(rgb > 1.15)
+    result = sparse.changed(
+        rgb,
+        (bright, lambda runs: -sparse.pick(rgb, runs)),
+        (~bright, lambda runs: 2 * sparse.pick(rgb, runs)),
+    )
+    runs = RGB[:16, :16].reshape(-1, 24)
+    expected = np.where(runs.max(1, keepdims=True) > 1.15, -runs, 2 * runs)
+    np.testing.assert_array_equal(result.reshape(-1, 24), expected)
+    np.testing.assert_array_equal(rgb, RGB[:16, :16])
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 0.995, 1])

@@ -52,7 +52,7 @@ def test_a_cloud_does_not_take_the_colour_of_leaves():
 
 
 def test_large_and_small_tiles_agree():
-    """They look up the surroundings in different ways."""
+    """A large one is worked on in parts, and its runs of pixels start at other places."""
     scene = (
         np.linspace([0.2, 0.6, 1], [1, 0.5, 0.2], 400)[:, None] * np.linspace(0, 4, 500)[:, None]
     )

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial
+from math import prod
 from typing import Self
 
 import cv2
@@ -11,7 +12,7 @@ from isp.arrays import Array, Floats
 from isp.config.values import Factor, Gains
 from isp.engine.plan import Plan
 from isp.engine.stage import Stage
-from isp.grid.fields import Field, Mesh, Product
+from isp.grid.fields import Mesh, Periodic, Product
 from isp.grid.region import Grid
 from isp.model.metadata import Domain, Metadata
 from isp.ops import Neighbourhood, Op, Proxy
@@ -23,9 +24,6 @@ ONSET, CLIPPED = 0.94, 0.985
 # Of the last channel to clip: the range of shares at which the fade to white may start, and the
 # share from which a highlight tints what is beside it.
 FADE_START, BLOWN_ONSET = (0.25, 0.85), 0.6
-ONSET_BYTE = int(255 * (ONSET - BLOWN_ONSET) / (CLIPPED - BLOWN_ONSET))
-# Up to this many runs of pixels, looking each one up is quicker than a field over the whole tile.
-FEW_RUNS = 8000
 NEUTRAL = Mesh.spanning(np.ones((1, 1, 1, 1, 3)), (1, 1))
 
 
@@ -102,32 +100,53 @@ class HighlightReconstruction(Neighbourhood):
 
     margin = 6
 
-    def __init__(self, limits: Floats, shading: Sequence[Field], surroundings: Mesh) -> None:
+    def __init__(self, limits: Floats, shading: Sequence[Mesh], surroundings: Mesh) -> None:
         self.limits, self.shading = limits.reshape(3, 1), Product(shading) if shading else None
         self.surroundings = surroundings
-        self._to_shares = np.eye(3) / self.limits
+        self._least_shading = prod(min(float(mesh.nodes.min()), 1) for mesh in shading)
 
     def filter(self, pixels: Array, grid: Grid) -> Array:
-        shading = self.shading and self.shading.at(grid, pixels)
-        plain = pixels if shading is None else pixels / shading
-        # As bytes, which are searched four times as fast.
-        shares = _ramp(arrays.mix(plain, self._to_shares), BLOWN_ONSET, CLIPPED)
-        if shares.max() <= ONSET_BYTE:
+        levels, shading = Periodic.of_colours(self.limits, None).at(grid, pixels), None
+        at = sparse.touched(pixels > ONSET * self._least_shading * levels)
+        if self.shading and at.any():
+            shading = self.shading.at(grid, pixels)
+            levels = shading * levels
+            at = sparse.touched(pixels > ONSET * levels)
+        if not at.any():
             return pixels
-        planes = arrays.channels(shares)
-        clipping = _ramp(reduce(arrays.maximum, planes), ONSET_BYTE, 255)
-        near = arrays.greatest_around(reduce(arrays.minimum, planes, clipping), self.margin)
-        # Only the few pixels at or beside a highlight are worked on.
-        at, around = sparse.touched(clipping), sparse.touched(near)
-        inner, xp = sparse.places(at), arrays.namespace(pixels)
-        runs = xp.concatenate([inner, sparse.places(around & ~at)])
-        rgb, limit = sparse.pick(pixels, runs), self._limits_at(runs, pixels, shading)
-        count = rgb.shape[1] // len(runs) * len(inner)
-        colour = self._surroundings_at(inner, pixels, grid)
-        rebuilt = _reconstructed(rgb[:, :count], limit[:, :count], colour)
-        rgb = xp.concatenate([rebuilt, rgb[:, count:]], 1)
-        nearness = arrays.smoothstep(arrays.as_float(sparse.pick(near, runs)[0]), 0, 255)
-        return sparse.replaced(pixels, runs, _untinted(rgb, limit, nearness))
+        # Only the pixels at or beside a highlight are worked on, and wholly blown ones hardly.
+        blown = ~sparse.touched(pixels < CLIPPED * levels)
+        xp, places = arrays.namespace(pixels), self._places_in_mesh(pixels, grid)
+
+        def picked(runs: Array) -> tuple[Array, Array]:
+            return sparse.pick(pixels, runs), self._limits_at(runs, pixels, shading)
+
+        nothing = xp.zeros_like(pixels[..., :1], dtype=xp.uint8)
+        blownness = sparse.changed(
+            nothing,
+            (blown, lambda runs: sparse.filled(nothing, runs, 255)),
+            (at & ~blown, lambda runs: _blownness(*picked(runs))),
+        )
+        near = arrays.greatest_around(blownness, self.margin)
+
+        def whitened(runs: Array) -> Array:
+            return sparse.filled(pixels, runs, _highest(self._limits_at(runs, pixels, shading)))
+
+        def mended(runs: Array, clipped: bool) -> Array:
+            rgb, limit = picked(runs)
+            if clipped:
+                rgb = _reconstructed(rgb, limit, self._surroundings_at(runs, places))
+            nearness = sparse.pick(near, runs)[0]
+            if not nearness.any():
+                return rgb
+            return _untinted(rgb, limit, arrays.smoothstep(arrays.as_float(nearness), 0, 255))
+
+        return sparse.changed(
+            pixels,
+            (blown, whitened),
+            (at & ~blown, partial(mended, clipped=True)),
+            (sparse.touched(near) & ~at, partial(mended, clipped=False)),
+        )
 
     def preview(self, proxy: Proxy) -> Proxy:
         pixels, runs = proxy.pixels, sparse.all_runs(proxy.pixels)
@@ -136,19 +155,19 @@ class HighlightReconstruction(Neighbourhood):
         rgb = _reconstructed(sparse.pick(pixels, runs), limit, colour)
         return Proxy(sparse.replaced(pixels, runs, rgb), proxy.grid)
 
-    def _surroundings_at(self, runs: Array, pixels: Array, grid: Grid) -> Array:
-        """Shaped (3, pixels)."""
-        mesh = self.surroundings
-        if len(runs) > FEW_RUNS:
-            return _picked(mesh.at(grid, pixels), runs)
+    def _places_in_mesh(self, pixels: Array, grid: Grid) -> list[Array]:
+        """Each pixel's row and column among the nodes of the surroundings, as two planes."""
+        mesh, xp = self.surroundings, arrays.namespace(pixels)
         y, x = (
-            arrays.like((line - origin) / spacing, pixels)[index]
-            for line, origin, spacing, index in zip(
-                grid, mesh.origin, mesh.spacing, sparse.positions(pixels, runs)
-            )
+            arrays.like((line - origin) / spacing, pixels)
+            for line, origin, spacing in zip(grid, mesh.origin, mesh.spacing)
         )
-        colours = arrays.remap(arrays.like(mesh.nodes[0, 0], pixels), y, x)
-        return arrays.planar(colours).reshape(3, -1)
+        return [plane[..., None] for plane in xp.meshgrid(y, x, indexing="ij")]
+
+    def _surroundings_at(self, runs: Array, places: list[Array]) -> Array:
+        """Shaped (3, pixels)."""
+        y, x = (_picked(plane, runs).reshape(-1, len(runs)) for plane in places)
+        return arrays.look_up_2d(self.surroundings.nodes[0, 0], y, x).reshape(3, -1)
 
     def _limits_at(self, runs: Array, pixels: Array, shading: Array) -> Array:
         limit = arrays.like(self.limits, pixels)
@@ -177,14 +196,19 @@ def _reconstructed(rgb: Array, limit: Array, colour: Array) -> Array:
     return rgb + fade * _highest(clipped) * (_highest(limit) - rgb)
 
 
-def _ramp(values: Array, low: float, high: float) -> Array:
-    """Bytes that go from 0 at `low` to 255 at `high`."""
-    return arrays.quantise(values, 255 / (high - low), 8, low)
+def _blownness(rgb: Array, limit: Array) -> Array:
+    """Bytes, shaped (1, pixels): 0 until a channel begins to clip, and 255 where all have."""
+    shares = rgb / limit
+    last, first = (
+        arrays.quantise(share[None], 255 / (CLIPPED - onset), 8, onset)
+        for share, onset in ((_lowest(shares), BLOWN_ONSET), (_highest(shares), ONSET))
+    )
+    return arrays.minimum(last, first)
 
 
 def _picked(field: Array, runs: Array) -> Array:
     """A field's values in these runs, shaped (channels, pixels). It has no batch axis."""
-    return sparse.pick(field, runs % len(sparse.all_runs(field)))
+    return sparse.pick(field, runs % sparse.count(field))
 
 
 def _untinted(rgb: Array, limit: Array, nearness: Array) -> Array:
