@@ -48,6 +48,8 @@ def _take_over_process() -> None:
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     # Searching the imported modules for garbage again and again takes 0.04 s.
     gc.set_threshold(200_000)
+    # pydantic would search every installed package for its own plug-ins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -9,10 +9,12 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isp.arrays import Array, Floats, Indices, gather, like
+from isp.arrays import Array, Floats, Indices, gather, is_tensor, like
 from isp.grid.cfa import CFA
 from isp.grid.move import Move
 from isp.grid.region import Grid, Region, Shape
+
+BAND_ROWS = 64
 
 
 class Field(Protocol):
@@ -98,17 +100,13 @@ class Mesh:
         left, right, across = self._between(grid.columns, 1)
         first, site = above.min(), grid.columns % self.nodes.shape[1]
         # Along the few rows of nodes nearby, and then from them to every row of pixels.
-        nodes = self.nodes[:, :, first : below.max() + 1].swapaxes(1, 2)
-        height, count, _, width, channels = nodes.shape
-        nodes = nodes.reshape(height * count, -1, channels)
+        nodes = self.nodes[:, :, first : below.max() + 1].transpose(2, 0, 1, 3, 4)
+        count, height, _, width, channels = nodes.shape
+        nodes = nodes.reshape(count * height, -1, channels)
         lines = nodes.take(site * width + left, 1)
         lines = lines + (nodes.take(site * width + right, 1) - lines) * across[:, None]
-        # As a product of matrices, which is one pass over the pixels.
-        shares, rows = np.zeros((len(down), len(lines)), np.float32), np.arange(len(down))
-        site = grid.rows % height * count - first
-        shares[rows, site + below] = down
-        shares[rows, site + above] += 1 - down
-        gains = like(shares, beside) @ like(lines.reshape(len(lines), -1), beside)
+        above, below = ((node - first) * height + grid.rows % height for node in (above, below))
+        gains = _blended(like(lines.reshape(len(lines), -1), beside), above, below, down)
         gains = gains.reshape(len(down), -1, channels)
         if self.area:
             gains[(grid.rows < self.area.top) | (grid.rows >= self.area.bottom)] = 1
@@ -152,6 +150,23 @@ class Mesh:
         position = ((pixels - self.origin[axis]) / self.spacing[axis]).clip(0, last)
         before = position.astype(np.intp)
         return before, np.minimum(before + 1, last), (position - before).astype(np.float32)
+
+
+def _blended(lines: Array, above: Indices, below: Indices, down: Floats) -> Array:
+    """For each row, the line `above` moved the share `down` towards the line `below`.
+
+    As a product of matrices it is one pass, in bands so that few of the weights are zeros.
+    """
+    shares, rows = np.zeros((len(down), len(lines)), np.float32), np.arange(len(down))
+    shares[rows, below] = down
+    shares[rows, above] += 1 - down
+    if is_tensor(lines):
+        return like(shares, lines) @ lines
+    result = np.empty((len(rows), lines.shape[1]), np.float32)
+    for band in (slice(top, top + BAND_ROWS) for top in range(0, len(rows), BAND_ROWS)):
+        used = slice(above[band].min(), below[band].max() + 1)
+        np.matmul(shares[band, used], lines[used], result[band])
+    return result
 
 
 class Product:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from isp import colour
 from isp.config.camera import Illuminant, block_gain_field, block_gain_values
@@ -24,6 +24,8 @@ type Spacing = Annotated[FiniteFloat, Field(gt=0)]
 
 class _Pending(BaseModel):
     """The first four keys are the camera file's."""
+
+    model_config = ConfigDict(defer_build=True)
 
     illuminants: list[Illuminant] = []
     exposures: GainTile | None = None
