@@ -15,6 +15,7 @@ from isp_stages.demosaic.unified.architecture import encoder_name
 from isp_stages.demosaic.unified.encoder import Encoder
 from isp_stages.demosaic.unified.layers import unpacked
 from isp_stages.demosaic.unified.model import Model
+from isp_stages.demosaic.unified.network import Compact
 from isp_stages.demosaic.unified.weights import DIMENSIONS
 from isp_tuning.train import integer_graph
 
@@ -22,11 +23,14 @@ OPSET = 18
 
 
 class _Path(nn.Module):
-    def __init__(self, source: Model, encoder: str, packed: bool) -> None:
+    def __init__(self, source: Model, cfa: CFA, packed: bool) -> None:
         super().__init__()
-        self.network, self.encoder = deepcopy(source.network).cpu(), encoder
+        self.network, self.encoder = deepcopy(source.network).cpu(), encoder_name(cfa)
         self.packed = packed
-        own = self.network.encoders[encoder]
+        # Floats would have to leave the runtime's fast layout to be trimmed.
+        if packed and source.int8 and isinstance(self.network, Compact):
+            self.network.trims = source.shape.trims(cfa)
+        own = self.network.encoders[self.encoder]
         if packed and isinstance(own, Encoder):
             own.gains_by_convolution = not source.int8
         elif isinstance(own, Encoder):
@@ -40,18 +44,19 @@ class _Path(nn.Module):
 def trace(source: Model, cfa: CFA, size: tuple[int, int] | None = None) -> onnx.ModelProto:
     """For a picture of `size`, with constants folded. Or, as a weights file holds it, for any."""
     step, radius = source.shape.step(cfa), source.shape.filter_radius(cfa)
-    rows, columns = size or (4 * step, 6 * step)
+    least = 2 * source.shape.halo() // step + 2
+    rows, columns = size or ((least + 2) * step, (least + 4) * step)
     example = (
         torch.zeros(1, 1, rows + 2 * radius, columns + 2 * radius),
         torch.zeros(1, 1, rows, columns),
     )
-    steps = {2: step * torch.export.Dim("down", min=2), 3: step * torch.export.Dim("across", min=2)}
+    steps = {axis: step * torch.export.Dim(f"steps_{axis}", min=least) for axis in (2, 3)}
     with_margin = {axis: length + 2 * radius for axis, length in steps.items()}
     for name in "torch.onnx", "onnxscript", "onnx_ir":
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _Path(source, encoder_name(cfa), packed=not size).eval(),
+            _Path(source, cfa, packed=not size).eval(),
             example,
             input_names=["signal", "doubt"],
             output_names=["rgb"],

@@ -7,7 +7,7 @@ start.
 from typing import Any
 
 import onnx
-from onnx import NodeProto, helper
+from onnx import NodeProto, helper, numpy_helper
 
 DOMAIN = "com.microsoft"
 CHANNELS_LAST, CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
@@ -25,6 +25,7 @@ def fuse(model: onnx.ModelProto) -> None:
 class _Fusion:
     def __init__(self, graph: onnx.GraphProto) -> None:
         self.makers = {name: node for node in graph.node for name in node.output}
+        self.constants = {tensor.name: tensor for tensor in graph.initializer}
 
     def rewritten(self, node: NodeProto) -> list[NodeProto]:
         source, result = node.input[0] if node.input else "", node.output[0]
@@ -34,6 +35,11 @@ class _Fusion:
         if node.op_type == "DequantizeLinear":
             turned = _node("Transpose", [source], f"{result}_first", perm=CHANNELS_FIRST)
             return [turned, _node(node.op_type, [*turned.output, *node.input[1:]], result)]
+        if node.op_type == "Pad" and (integers := self._integers(source)):
+            pads = numpy_helper.to_array(self.constants[node.input[1]])
+            nodes = _trimmed(integers, -int(pads[-1]), result)
+            self.makers[result] = nodes[-1]
+            return [*nodes[:-1], *self.rewritten(nodes[-1])]
         if node.op_type == "ReduceSum" and self.makers[source].op_type == "Pow":
             return _summed_squares(self.makers[source].input[0], result)
         if node.op_type != "QuantizeLinear":
@@ -61,6 +67,17 @@ class _Fusion:
         """The integers, step and zero that a value stands for, if it is a rounded one."""
         maker = self.makers.get(name)
         return list(maker.input) if maker and maker.op_type == "DequantizeLinear" else []
+
+
+def _trimmed(integers: list[str], margin: int, result: str) -> list[NodeProto]:
+    """Pixels are dropped while they are still integers, by Slice, which copies whole rows."""
+    bounds = {"starts": [margin] * 2, "ends": [-margin] * 2, "axes": [1, 2]}
+    names = [f"{result}_{part}" for part in bounds]
+    return [
+        *(_node("Constant", [], name, value_ints=v) for name, v in zip(names, bounds.values())),
+        _node("Slice", [integers[0], *names], f"{result}_integers"),
+        _node("DequantizeLinear", [f"{result}_integers", *integers[1:]], result),
+    ]
 
 
 def _doubled(source: str, result: str) -> list[NodeProto]:

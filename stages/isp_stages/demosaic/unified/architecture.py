@@ -58,6 +58,14 @@ class Architecture(Settings):
             reach = 2 * (reach + up)
         return reach + self.decoder - 1
 
+    def trims(self, cfa: CFA) -> tuple[int, ...]:
+        """How much of the halo each level's way up can do without, in that level's pixels."""
+        trims, spare, step = [], self.halo() // 2 - self.decoder // 2, lcm(2, cell(cfa) // 2)
+        for up in self.blocks_up[:-1]:
+            trims.append(max(spare - up, 0) // step * step)
+            spare, step = trims[-1] // 2, 2
+        return *trims, 0
+
 
 def cell(cfa: CFA) -> int:
     """The side of the least even square of whole periods."""

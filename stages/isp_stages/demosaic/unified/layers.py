@@ -21,6 +21,11 @@ def widened(kernel: Tensor) -> Tensor:
     return functional.pad(kernel, (0, 0) * (kernel.ndim - 1) + (0, INPUTS - len(kernel)))
 
 
+def trimmed(x: Tensor, margin: int) -> Tensor:
+    """Without its outer pixels. A slice would export as two copies."""
+    return functional.pad(x, (-margin,) * 4) if margin else x
+
+
 def unpacked(answer: Tensor) -> Tensor:
     """A network's answer as planes of RGB."""
     return torch.pixel_shuffle(answer[:, :COLOURS], 2)

@@ -96,7 +96,8 @@ class NetworkPass(Op):
             rgb: Array = model.run(*given)
         else:
             rgb = runtime.run(*given, self.int8)
-        rgb = output(self.job, region.cut(rgb, inner))
+        answered = inner.grown((rgb.shape[-3] - inner.shape[0]) // 2)
+        rgb = output(self.job, region.cut(rgb, answered))
         if self.job.meta.noise:
             return rgb
         return self.job.keep_measured(rgb, region.cut(pixels, held), region.grid)

@@ -14,7 +14,7 @@ from torch.nn import functional
 from isp.grid.cfa import CFA
 from isp_stages.demosaic.unified.architecture import RMS_STRIDE, Architecture
 from isp_stages.demosaic.unified.encoder import Encoder
-from isp_stages.demosaic.unified.layers import COLOURS, DETAIL, INPUTS, Conv, widened
+from isp_stages.demosaic.unified.layers import COLOURS, DETAIL, INPUTS, Conv, trimmed, widened
 from isp_stages.demosaic.unified.rounding import rounding
 
 # Keeps float32's own error on a flat colour from being taken for detail.
@@ -47,12 +47,14 @@ class Level(nn.Module):
             self.up = Conv(shape.widths[depth + 1], width, 1, 1, int8)
             self.round_down, self.round_up, self.round_sum = (rounding(int8) for _ in range(3))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, trims: tuple[int, ...]) -> Tensor:
         x = self.before(x)
         if not self.deepest:
-            coarse = self.round_up(self.up(self.inner(self.round_down(self.down(x)))))
+            coarse = self.inner(self.round_down(self.down(x)), trims[1:])
+            coarse = self.round_up(self.up(trimmed(coarse, trims[0] // 2 - trims[1])))
             # Rounding again changes nothing, but tells the runtime that integers pass through.
-            x = self.round_sum(x + self.round_up(functional.interpolate(coarse, scale_factor=2.0)))
+            coarse = self.round_up(functional.interpolate(coarse, scale_factor=2.0))
+            x = self.round_sum(trimmed(x, trims[0]) + coarse)
         return torch.as_tensor(self.after(x))
 
 
@@ -107,6 +109,8 @@ class Compact(nn.Module):
         self.scale_in, self.scale_out = Scaling(int8), Scaling(int8)
         self.round_detail, self.round_correction = rounding(int8), rounding(int8)
         self.round_narrow = rounding(int8 and shape.split_first)
+        self.trims = (0,) * len(shape.widths)
+        """As `Architecture.trims` gives them, to leave most of the halo out of the result."""
 
     def new_encoder(self, cfa: CFA, factored: bool) -> nn.Module:
         return Encoder(self.shape, cfa, self.decoder.int8, factored)
@@ -122,7 +126,8 @@ class Compact(nn.Module):
         with torch.autocast(signal.device.type, enabled=False):
             estimate, x = own.linear(signal, noise_sigma)
             detail = own.detail(x)
-        gains = own.repeated(own.gain_in, x), own.repeated(own.gain_out, x)
+        estimate = trimmed(estimate, self.trims[0])
+        gains = own.repeated(own.gain_in, x), own.repeated(own.gain_out, estimate)
         learning = self.training and torch.is_grad_enabled()
         correction = _compiled_correction() if self.compiled and learning else Compact.correction
         return estimate + correction(self, x, detail, own.widen, *gains, estimate.shape[1])
@@ -143,12 +148,14 @@ class Compact(nn.Module):
         context = self.context(x)
         features = self.round_detail(widen(self.round_narrow(detail))).to(context.dtype)
         features = self.scale_in(features, self.context.gain_in(context), gain_in)
-        features = self.scale_out(self.core(features), self.context.gain_out(context), gain_out)
+        features, context = self.core(features, self.trims), trimmed(context, self.trims[0])
+        features = self.scale_out(features, self.context.gain_out(context), gain_out)
         kernel = self.decoder.kernel / DETAIL
         kernel = widened(kernel) if self.decoder.int8 or channels > COLOURS else kernel
         correction: Tensor = self.round_correction(self.decoder.with_kernel(features, kernel))
         if self.shape.normalised:
-            return correction[:, :channels] * rms[..., : x.shape[-2], : x.shape[-1]]
+            rms = trimmed(rms[..., : x.shape[-2], : x.shape[-1]], self.trims[0])
+            return correction[:, :channels] * rms
         return correction[:, :channels]
 
 

@@ -32,7 +32,10 @@ def library() -> Any:
 def run(
     weights: Weights, encoder: str, signal: np.ndarray, noise_sigma: np.ndarray, int8: bool = False
 ) -> np.ndarray:
-    """RGB, from one picture's signal and noise_sigma, each with one channel. It is thread-safe."""
+    """RGB, from one picture's signal and noise_sigma, each with one channel. It is thread-safe.
+
+    The result may lack a part of the halo, the same on every side.
+    """
     # Only with fixed sizes do floats keep the runtime's fast memory layout from layer to layer.
     sizes = () if int8 else (*signal.shape[:2], *noise_sigma.shape[:2])
     with _building:
@@ -40,8 +43,8 @@ def run(
     feeds = {"signal": signal, "doubt": noise_sigma}
     feeds = {name: np.ascontiguousarray(plane[None, None, ..., 0]) for name, plane in feeds.items()}
     with _blaming(weights):
-        pairs = session.run(None, feeds)[0][0, :12].reshape(6, 2, noise_sigma.size // 4)
-    return _unpacked(pairs, len(noise_sigma) // 2)
+        packed = session.run(None, feeds)[0][0, :12]
+        return _unpacked(packed.reshape(6, 2, -1), packed.shape[1])
 
 
 def _unpacked(pairs: np.ndarray, rows: int) -> np.ndarray:
