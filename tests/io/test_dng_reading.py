@@ -27,6 +27,11 @@ def test_storage(dng, scene, storage):
     np.testing.assert_array_equal(isp.read(dng(samples, "nona", **storage)), samples)
 
 
+def test_jpeg_xl_in_one_tile(dng, scene):
+    samples = codes(sensor(scene, "quad"))[:64, :64]
+    np.testing.assert_array_equal(isp.read(dng(samples, "quad", codec=52546)), samples)
+
+
 @pytest.mark.parametrize("kind", [np.float16, np.float32])
 def test_floats_with_nan(dng, scene, kind):
     samples = sensor(scene, "quad").astype(kind)

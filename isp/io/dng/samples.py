@@ -46,14 +46,25 @@ def decode(page: tifffile.TiffPage, tags: Tags) -> np.ndarray:
     samples = np.moveaxis(planes, 0, -1).reshape(*shape, -1)
     for axis, name in enumerate(["RowInterleaveFactor", "ColumnInterleaveFactor"]):
         if (factor := tags.integers(name, (1,))[0]) > 1:
-            stored_order = np.argsort(np.arange(shape[axis]) % factor, kind="stable")
-            samples = samples.take(np.argsort(stored_order), axis)
+            samples = _interleaved(samples, factor, axis)
+    return samples
+
+
+def _interleaved(fields: np.ndarray, factor: int, axis: int) -> np.ndarray:
+    """The lines of an axis in order, from `factor` fields that are stored one after another."""
+    samples, start = np.empty_like(fields), 0
+    stored, lines = fields.swapaxes(0, axis), samples.swapaxes(0, axis)
+    for first in range(min(factor, len(lines))):
+        field = lines[first::factor]
+        field[...] = stored[start : start + len(field)]
+        start += len(field)
     return samples
 
 
 def _decompressed(page: tifffile.TiffPage) -> np.ndarray:
     """Shaped (separate planes, rows, columns, interleaved planes)."""
     planes = np.empty((page.shaped[0], *page.shaped[2:]), page.dtype)
+    threads = cores()
     own_predictor = page.predictor in INTEGER_PREDICTORS or (
         page.predictor in FLOAT_PREDICTORS and page.bitspersample == 24
     )
@@ -69,14 +80,17 @@ def _decompressed(page: tifffile.TiffPage) -> np.ndarray:
             part = segments.whole_jpeg(data, by_tifffile)
         elif own_predictor:
             part = _unpredicted(page, data, *region.shape, planes.shape[3])
+        elif page.compression == segments.JPEG_XL and region.shape == planes.shape[1:3]:
+            # With no tiles to share out, the codec's own threads fill the cores.
+            part = imagecodecs.jpegxl_decode(data, numthreads=threads).reshape(planes.shape[1:])
         else:
             part = by_tifffile(data)
         target = region.cut(planes[plane])
         target[...] = part[: len(target), : target.shape[1]]
 
-    with ThreadPoolExecutor(cores()) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         streams = segments.streams(page)
-        list(pool.map(fill, range(len(page.databytecounts)), streams, buffersize=4 * cores()))
+        list(pool.map(fill, range(len(page.databytecounts)), streams, buffersize=4 * threads))
     return planes
 
 

@@ -16,8 +16,9 @@ from isp.grid.region import Region
 
 JPEG_COMPRESSIONS = (7, 34892)
 START_OF_IMAGE, START_OF_SCAN, END_OF_IMAGE = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+JPEG_XL = 52546
 # Deflate and JPEG XL streams mark their own end, so bytes after it do no harm.
-SELF_DELIMITING = (8, 32946, 52546)
+SELF_DELIMITING = (8, 32946, JPEG_XL)
 MAX_DIRECTORIES = 8
 
 
