@@ -95,9 +95,10 @@ class PairScoring:
                 raise
         return picture
 
-    def _open_truth(self, path: Path, given: Frame | Floats) -> Frame | Floats:
+    def _open_truth(self, path: Path, given: Frame | Floats) -> Frame | np.ndarray:
+        """A raw, or the 8-bit codes of a picture."""
         if path.suffix.lower() in PICTURE_SUFFIXES and not _shows_a_cfa(true := read_picture(path)):
-            return true
+            return _codes(true)
         own = given.meta.cfa if isinstance(given, Frame) else None
         bayer = str(own.nearest_bayer()) if own else None
         return isp.read(path, self.camera, "bayer" if path.suffix.lower() == ".dng" else bayer)
@@ -127,8 +128,7 @@ class PairScoring:
                 return isp.read(path, camera_beside(path))
         raise InputError(f"{truth} is camera RGB, and its raw is not beside it to tell its colours")
 
-    def _against_picture(self, given: Frame | Floats, truth: Floats, notices: list[str]) -> Rows:
-        true = _codes(truth)
+    def _against_picture(self, given: Frame | Floats, true: np.ndarray, notices: list[str]) -> Rows:
         if not isinstance(given, Frame):
             return [_row("picture", FINISHED, None, _codes(given), true)]
         if self.plain and (mosaic := _in_srgb(given)):
