@@ -10,7 +10,7 @@ from isp.arrays.buffers import is_picture, result_buffer, reused_memory
 def at_least(values: Array, low: float, *, in_place: bool = False) -> Array:
     """`values`, with any below `low` raised to it."""
     if is_picture(values) and values.size > 4:  # OpenCV would take fewer values for a scalar
-        return cv2.max(values, (low,) * 4, result_buffer(values, in_place))
+        return cv2.max(values, (float(low),) * 4, result_buffer(values, in_place))
     # NumPy clips both ways four times as fast as one way.
     return namespace(values).clip(values, low, np.inf, out=reused_memory(values, in_place))
 
