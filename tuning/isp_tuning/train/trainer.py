@@ -30,7 +30,7 @@ from isp_tuning.train.batch import Batch
 from isp_tuning.train.crops import Crops
 from isp_tuning.train.cuda_graphs import Replayed, new_stream
 from isp_tuning.train.examples import examples
-from isp_tuning.train.optimisers import Optimisers
+from isp_tuning.train.optimisers import Optimisers, has_bfloat16
 from isp_tuning.train.recipe import Recipe
 from isp_tuning.train.supply import Draws, Pool
 
@@ -77,7 +77,7 @@ class Trainer:
         if isinstance(self.network, Compact):
             self.network.compiled = recipe.compile
         self.loss = torch.compile(_loss, dynamic=False) if recipe.compile else _loss
-        self.bfloat16 = _has_bfloat16(device)
+        self.bfloat16 = has_bfloat16(device)
         self.step, self.seconds = 0, 0.0
         self.checkpoint = recipe.output.with_suffix(".checkpoint")
 
@@ -220,9 +220,3 @@ def _average(gradients: list[Tensor], processes: int) -> None:
     distributed.all_reduce(joined)
     for gradient, mean in zip(gradients, torch.split(joined, [g.numel() for g in gradients])):
         gradient.copy_(mean.view_as(gradient))
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
