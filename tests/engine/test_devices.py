@@ -29,15 +29,15 @@ def busy_dng(dng):
 
 
 @pytest.mark.parametrize(
-    ("name", "model", "least"),
+    ("name", "precision", "least"),
     [
-        ("full", "base", 48),
-        ("binned", "base", 48),
-        *((name, "large", 80) for name in ("full", "linear", "remosaic", "classical", "fast")),
+        ("full", "int8", 48),
+        ("binned", "int8", 48),
+        *((name, "float32", 80) for name in ("full", "linear", "remosaic", "classical", "fast")),
     ],
 )
-def test_a_device_gives_what_the_cpu_gives(busy_dng, name, model, least):
-    pipeline = isp.Pipeline.load(name, {"demosaic.model": model})
+def test_a_device_gives_what_the_cpu_gives(busy_dng, name, precision, least):
+    pipeline = isp.Pipeline.load(name, {"demosaic.precision": precision})
     frame = isp.read(busy_dng, isp.Camera(defects=[(7, 9)], missing=[(1, 1)]))
     result = pipeline.run(frame, device="torch-cpu", tile=120)
     assert isinstance(result.pixels, np.ndarray)

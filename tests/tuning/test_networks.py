@@ -7,6 +7,7 @@ from skimage import data
 
 import isp
 import rawfiles as rf
+from conftest import ROOT
 from isp_stages.demosaic.unified import runtime, weights
 from isp_stages.demosaic.unified.architecture import Architecture
 from isp_stages.demosaic.unified.layers import trimmed, unpacked
@@ -18,6 +19,7 @@ from isp_tuning.train.recipe import Recipe
 
 TINY = {"widths": [8, 8], "blocks_down": [1, 1], "blocks_up": [0, 0], "context": 4}
 LOCAL_RMS = {"Pow", "ReduceSum", "AveragePool", "Sqrt", "Div", "Slice"}
+IN_FLOATS = str(ROOT / "tests/frozen/weights_1.safetensors")
 QUAD = isp.CFA.parse("quad")
 PHOTO = data.coffee()[100:206, 200:306] / np.float32(255)
 
@@ -92,9 +94,8 @@ def example_and_answer(name, int8, photo=PHOTO):
 
 
 # In 8 bits, one value that rounds the other way draws the rounding errors around it anew.
-@pytest.mark.parametrize(
-    ("name", "int8", "least"), [("base", True, 53), ("base", False, 100), ("large", False, 100)]
-)
+@pytest.mark.parametrize(("int8", "least"), [(True, 53), (False, 100)])
+@pytest.mark.parametrize("name", weights.SHIPPED)
 def test_the_runtime_gives_what_torch_gives(name, int8, least):
     example, expected = example_and_answer(
         name, int8, data.coffee()[:202, 200:402] / np.float32(255)
@@ -112,9 +113,11 @@ def test_the_runtime_gives_what_torch_gives(name, int8, least):
     [
         ("base", "fp32", 90, LOCAL_RMS),
         ("base", "int8", 53, {"QuantizeLinear", "DequantizeLinear", *LOCAL_RMS}),
-        ("large", "fp32", 90, set()),
-        ("large", "int8", 42, {"QuantizeLinear", "DequantizeLinear"}),
+        ("large", "int8", 53, {"QuantizeLinear", "DequantizeLinear", *LOCAL_RMS}),
+        (IN_FLOATS, "fp32", 90, set()),
+        (IN_FLOATS, "int8", 42, {"QuantizeLinear", "DequantizeLinear"}),
     ],
+    ids=["base", "base in 8 bits", "large in 8 bits", "floats", "floats calibrated"],
 )
 def test_export(cli, tmp_path, name, precision, least, extra):
     path = tmp_path / "model.onnx"

@@ -25,7 +25,8 @@ class Architecture(Settings):
     context: Width = 16
     """Channels of the branch that turns local colour and noise into gains."""
     split_first: bool = False
-    """Whether the encoder's 3x3 convolution is two of 2x2, of which only one needs floats."""
+    """Whether the encoder is the cheap one: its 3x3 convolution is two of 2x2, of which only one
+    needs floats, and its linear estimate keeps a few components of colour."""
     decoder: Literal[1, 3] = 3
     """The side of the last convolution."""
     normalised: bool = False

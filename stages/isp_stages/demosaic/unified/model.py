@@ -80,8 +80,8 @@ class Model:
 
     def add_encoder(self, cfa: CFA, factored: bool | None = None) -> None:
         """For a pattern in the phase that it is to be trained in, unless it has one."""
-        if factored is None:  # beside a core in 8 bits, whole filters would cost too much
-            factored = self.int8 and cell(cfa) > 2
+        if factored is None:  # in floats too: a change of filters costs up to 0.7 dB at night
+            factored = self.shape.split_first and cell(cfa) > 2
         if cfa not in self.cfas:
             self.cfas.append(cfa)
             self.network.encoders[encoder_name(cfa)] = self.network.new_encoder(cfa, factored)
